@@ -1,0 +1,5 @@
+"""`python -m ldg_jax` is `ldg`."""
+
+from ldg_jax.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Tasks, shifts and the vector env."""

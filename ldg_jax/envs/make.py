@@ -1,0 +1,119 @@
+"""Builds the randomised vector env that training uses."""
+
+import dataclasses
+import math
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from ldg_jax import settings
+from ldg_jax.envs.schedule import Schedule
+from ldg_jax.envs.task import Task
+from ldg_jax.envs.tasks import TASKS, get_task
+from ldg_jax.envs.vector import VectorEnv
+from ldg_jax.errors import InputError
+from ldg_jax.physics.dynamics import Factors, Ranges, build_table, draw_factors, stack_factors
+from ldg_jax.physics.profiles import PROFILES
+from ldg_jax.physics.selection import ENGINES, make_engine
+from ldg_jax.settings import setting
+
+MAX_ENVS = 2**18
+
+
+def _range(factor: str) -> Any:
+    meaning = f"LOW,HIGH multipliers on {factor}, or one fixed value. none: the paper's range."
+    return setting(None, meaning, above=0, high=100)
+
+
+@dataclasses.dataclass(frozen=True)
+class EnvConfig:
+    """The task, its simulator and its randomisation."""
+
+    env: str = setting("ant", "The task.", choices=tuple(TASKS))
+    num_envs: int = setting(128, "Envs stepped in parallel.", low=1, high=MAX_ENVS)
+    engine: str = setting(
+        "auto", "The simulator. auto: native on a CPU, else mjx.", choices=("auto", *ENGINES)
+    )
+    profile: str = setting(
+        "fast", "exact: Gymnasium's model. fast: tuned for throughput.", choices=PROFILES
+    )
+    ankle_limit: bool = setting(False, "Limit Walker2d's ankles to a fifth of their torque.")
+    mass_range: tuple[float, ...] | None = _range("each body's mass")
+    damping_range: tuple[float, ...] | None = _range("each joint's damping")
+    friction_range: tuple[float, ...] | None = _range("each geom's sliding friction")
+    torque_range: tuple[float, ...] | None = _range("the command")
+    table_rows: int = setting(16384, "Sets of physics to draw from.", low=2, high=2**20)
+    redraw_steps: int = setting(
+        1000, "An env draws new physics at its first reset after this many steps.", low=0, high=1e9
+    )
+    anchor_share: float = setting(0.1, "Share of envs kept on nominal physics.", low=0, high=1)
+    start_nominal: bool = setting(False, "Every env is nominal until its first redraw.")
+    change_every: int = setting(
+        0, "Also redraw physics every this many steps of an episode. 0: never.", low=0, high=1e9
+    )
+    failure_rate: float = setting(
+        0.0, "Share of episodes in which a random motor dies at a random step.", low=0, high=1
+    )
+
+    def __post_init__(self) -> None:
+        self.ranges(self.task())
+
+    def task(self) -> Task:
+        """The task that this config names."""
+        return get_task(self.env, self.ankle_limit)
+
+    def ranges(self, task: Task) -> Ranges:
+        """The task's ranges, with those given here in their place."""
+        given = {name: getattr(self, f"{name}_range") for name in Ranges._fields}
+        return task.ranges._replace(
+            **{name: as_range(f"{name}_range", span) for name, span in given.items() if span}
+        )
+
+
+def as_range(name: str, values: tuple[float, ...]) -> tuple[float, float]:
+    """One value or two, as (low, high)."""
+    if len(values) > 2 or values[0] > values[-1]:
+        raise InputError(f"{name} must be one value or LOW,HIGH in that order, not {values}")
+    return values[0], values[-1]
+
+
+def assemble_env(
+    config: EnvConfig, model: mujoco.MjModel, factors: Factors, schedule: Schedule
+) -> VectorEnv:
+    """The env that runs `schedule` over the rows of `factors`."""
+    task = config.task()
+    substeps = round(task.control_period / model.opt.timestep)
+    engine = make_engine(config.engine, model, substeps, task.derived)
+    return VectorEnv(build_table(model, factors), schedule, task, model, engine)
+
+
+def build_env(config: EnvConfig, seed: int) -> VectorEnv:
+    """The training env. Row 0 of its table is nominal, and the first envs are anchored there."""
+    task = config.task()
+    model = task.load_model(config.profile)
+    # A stream apart from that of `default_rng(seed)`, from which test physics are drawn.
+    rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(1,)))
+    drawn = config.table_rows - 1
+    factors = stack_factors(
+        [
+            draw_factors(model, Ranges(), 1, rng),
+            draw_factors(model, config.ranges(task), drawn, rng),
+        ]
+    )
+    varied = np.arange(config.num_envs) >= math.floor(config.anchor_share * config.num_envs + 0.5)
+    start_row = 1 + rng.integers(drawn, size=config.num_envs)
+    schedule = Schedule.create(
+        start_row * (varied & (not config.start_nominal)),
+        first_row=varied,
+        row_count=np.where(varied, drawn, 1),
+        hold_steps=config.redraw_steps,
+        change_every=config.change_every,
+        failure_rate=config.failure_rate * varied,
+    )
+    return assemble_env(config, model, factors, schedule)
+
+
+def make_env(env: str, *, seed: int = 0, **fields: Any) -> VectorEnv:
+    """A randomised vector env. `seed` draws the table; `fields` are those of `EnvConfig`."""
+    return build_env(settings.build(EnvConfig, {"env": env, **fields}), seed)

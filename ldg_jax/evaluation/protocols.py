@@ -1,0 +1,49 @@
+"""The LDG paper's test protocols, and its results under them. Tables 1 and 2."""
+
+from typing import NamedTuple
+
+from ldg_jax.envs.shifts import Shift
+from ldg_jax.envs.task import Task
+
+FULL_RANGE_EPISODES = 100
+
+_MASS, _DAMPING = ("mass", 0.5, 2.0), ("damping", 0.3, 2.2)
+_SWEPT = {"hopper": _MASS, "walker2d": _DAMPING, "halfcheetah": _MASS, "ant": _DAMPING}
+_PUBLISHED = {
+    "hopper": (3239, 3154, 3434, 1349, 3294, 596),
+    "walker2d": (4884, 5342, 5320, 5349, 5293, 952),
+    "halfcheetah": (5799, 5999, 8022, 5284, 7849, 2071),
+    "ant": (5184, 4797, 4804, 4789, 3462, 1003),
+}
+
+
+class Cell(NamedTuple):
+    """One row of a results table, before it is played."""
+
+    name: str
+    shift: Shift
+    paper: float | None = None
+    """LDG's published return."""
+
+
+def full_range(task: Task) -> Shift:
+    """Physics drawn from the whole of Table B.2's ranges."""
+    return Shift(**task.ranges._asdict())
+
+
+def paper_cells(task: Task) -> list[Cell]:
+    """The six cells of the paper's tables."""
+    factor, low, high = _SWEPT[task.name]
+    mild = {name: (0.9, 1.1) for name, span in task.ranges._asdict().items() if span != (1, 1)}
+    shifts = {
+        "ID": full_range(task),
+        "low": Shift(**{factor: (low,)}),
+        "1.0x": Shift(),
+        "high": Shift(**{factor: (high,)}),
+        "varying": Shift(**mild, change_every=200),
+        "failure": Shift(dead_motor=0),
+    }
+    return [
+        Cell(*cell, paper)
+        for cell, paper in zip(shifts.items(), _PUBLISHED[task.name], strict=True)
+    ]

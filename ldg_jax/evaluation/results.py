@@ -1,0 +1,71 @@
+"""What an evaluation found."""
+
+import dataclasses
+import json
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ldg_jax.evaluation.protocols import Cell
+
+
+class Episodes(NamedTuple):
+    """The outcome of each episode of one cell: [episodes]."""
+
+    returns: np.ndarray
+    survived: np.ndarray
+    """Whether it lasted until the time limit."""
+    diverged: np.ndarray
+    """Whether the simulation failed, which ends an episode."""
+
+
+@dataclasses.dataclass(frozen=True)
+class CellResult:
+    """One row of a results table."""
+
+    name: str
+    shift: str
+    mean: float
+    interval: float | None
+    """Half the width of the mean's 95% Student-t interval over episodes. None for one episode."""
+    survival: float
+    diverged: int
+    paper: float | None
+    returns: list[float]
+
+    @classmethod
+    def summarize(cls, cell: Cell, episodes: Episodes) -> "CellResult":
+        """The statistics of `episodes`."""
+        returns = episodes.returns.astype(np.float64)
+        count, interval = len(returns), None
+        if count > 1:
+            interval = float(stdtrit(count - 1, 0.975) * returns.std(ddof=1) / np.sqrt(count))
+        return cls(
+            name=cell.name,
+            shift=str(cell.shift),
+            mean=float(returns.mean()),
+            interval=interval,
+            survival=float(episodes.survived.mean()),
+            diverged=int(episodes.diverged.sum()),
+            paper=cell.paper,
+            returns=returns.tolist(),
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Evaluation:
+    """All cells of one evaluation. `evaluation["ID"]` is the cell of that name."""
+
+    env: str
+    method: str
+    options: dict[str, Any]
+    versions: dict[str, str]
+    cells: list[CellResult]
+
+    def __getitem__(self, name: str) -> CellResult:
+        return {cell.name: cell for cell in self.cells}[name]
+
+    def to_json(self) -> str:
+        """Every field, with each episode's return."""
+        return json.dumps(dataclasses.asdict(self), indent=1)

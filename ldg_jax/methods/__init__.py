@@ -1,0 +1,1 @@
+"""Which networks and losses make up each method."""

@@ -1,0 +1,31 @@
+"""The `fast` physics profile: a model's integrator, solver and contacts, tuned for throughput."""
+
+import dataclasses
+
+import mujoco
+
+PROFILES = ("exact", "fast")
+
+
+@dataclasses.dataclass(frozen=True)
+class FastProfile:
+    """How one task's model is cheapened. The control period stays as it is."""
+
+    substeps: int
+    """Physics steps per control step."""
+    iterations: int
+    """Newton iterations of the constraint solver."""
+    line_search_iterations: int
+    touching: tuple[str, ...]
+    """The geoms that collide, and only with the floor."""
+
+    def apply(self, spec: mujoco.MjSpec, control_period: float) -> None:
+        """Edits `spec` in place."""
+        spec.option.timestep = control_period / self.substeps
+        # Euler treats joint damping implicitly, which on these models is all implicitfast adds.
+        spec.option.integrator = mujoco.mjtIntegrator.mjINT_EULER
+        spec.option.iterations = self.iterations
+        spec.option.ls_iterations = self.line_search_iterations
+        for geom in spec.geoms:
+            geom.contype = int(geom.name in self.touching)
+            geom.conaffinity = int(geom.type == mujoco.mjtGeom.mjGEOM_PLANE)

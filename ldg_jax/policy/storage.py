@@ -1,0 +1,74 @@
+"""Policy files: one `.npz` of plain arrays, with the config as JSON text among them."""
+
+import io
+import json
+import os
+import zipfile
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import numpy as np
+from etils import epath
+
+from ldg_jax import settings
+from ldg_jax.envs.tasks import get_task
+from ldg_jax.errors import InputError, unknown_name
+from ldg_jax.methods.agent import AgentParams
+from ldg_jax.methods.registry import get_method
+from ldg_jax.networks.config import NetworkConfig
+from ldg_jax.policy.policy import Policy
+from ldg_jax.runs.arrays import from_arrays, to_arrays
+from ldg_jax.runs.directory import FORMAT_VERSION, RunDirectory, check_format
+from ldg_jax.runs.files import write_whole
+
+PRETRAINED = "pretrained:"
+_SHIPPED = epath.Path(__file__).parent.parent / "pretrained"
+
+
+def save_policy(
+    path: epath.Path, fields: Mapping[str, Any], step: int, params: AgentParams
+) -> None:
+    """Writes the policy of a run with config `fields`, as it is after `step` steps."""
+    about = json.dumps({"format_version": FORMAT_VERSION, "step": step, "config": fields})
+    file = io.BytesIO()
+    np.savez(
+        file, allow_pickle=False, about=np.frombuffer(about.encode(), np.uint8), **to_arrays(params)
+    )
+    write_whole(path, file.getvalue())
+
+
+def load_policy(run: epath.PathLike) -> Policy:
+    """The policy of a run directory, of a policy file, or of `pretrained:<env>`."""
+    path = _locate(os.fspath(run))
+    try:
+        arrays = dict(np.load(io.BytesIO(path.read_bytes()), allow_pickle=False))
+        about = json.loads(arrays["about"].tobytes())
+    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is damaged, or is not a policy file") from error
+    check_format(about.get("format_version"), path)
+    fields = about["config"]
+    networks = {name: fields[name] for name in settings.declared(NetworkConfig)}
+    agent = get_method(fields["method"]).agent(
+        get_task(fields["env"], fields["ankle_limit"]),
+        settings.build(NetworkConfig, networks | {"precision": "float32"}),
+    )
+    shapes = jax.eval_shape(lambda: agent.init(jax.random.key(0)))
+    return Policy(fields["method"], agent, from_arrays(shapes, arrays, path))
+
+
+def _locate(name: str) -> epath.Path:
+    if name.startswith(PRETRAINED):
+        shipped = {path.stem: path for path in sorted(_SHIPPED.glob("*.npz"))}
+        env = name.removeprefix(PRETRAINED).lower()
+        if env not in shipped:
+            raise unknown_name("pretrained policy", env, shipped)
+        return shipped[env]
+    run = RunDirectory(name)
+    if not run.path.exists():
+        raise InputError(f"there is no run at {name}")
+    if not run.path.is_dir():
+        return run.path
+    if not run.policy.exists():
+        raise InputError(f"{name} holds no policy: a run writes one with its first checkpoint")
+    return run.policy

@@ -1,0 +1,45 @@
+"""Asynchronous, atomic checkpoints of the whole training state."""
+
+from typing import TypeVar
+
+import orbax.checkpoint as ocp
+from etils import epath
+
+from ldg_jax.errors import InputError
+from ldg_jax.runs.arrays import from_arrays, to_arrays
+from ldg_jax.runs.files import is_local
+
+State = TypeVar("State")
+
+
+class Checkpoints:
+    """The latest checkpoint of a run. The one before it goes only once a new one is whole."""
+
+    def __init__(self, folder: epath.Path) -> None:
+        self._folder = folder
+        options = ocp.CheckpointManagerOptions(max_to_keep=1, cleanup_tmp_directories=True)
+        self._manager = ocp.CheckpointManager(
+            folder.resolve() if is_local(folder) else folder, options=options
+        )
+
+    def save(self, step: int, state: object) -> None:
+        """Copies `state` to the host, and writes it in the background."""
+        self._manager.wait_until_finished()  # So that there is one copy at a time.
+        self._manager.save(step, args=ocp.args.StandardSave(to_arrays(state)))
+
+    def restore(self, shapes: State) -> State | None:
+        """The latest state, or None if there is none."""
+        step = self._manager.latest_step()
+        if step is None:
+            return None
+        source = self._folder / str(step)
+        try:
+            arrays = self._manager.restore(step, args=ocp.args.StandardRestore())
+        except Exception as error:  # Orbax and TensorStore raise many kinds, and plain ones.
+            cause = str(error).splitlines()[0][:200]
+            raise InputError(f"the checkpoint {source} is damaged: {cause}") from error
+        return from_arrays(shapes, arrays, source)
+
+    def close(self) -> None:
+        """Waits until all is written, and raises if it could not be."""
+        self._manager.close()

@@ -1,0 +1,133 @@
+"""The whole training state, and the one jitted function that advances it."""
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+
+from ldg_jax.envs.vector import EnvState, VectorEnv
+from ldg_jax.methods.objectives import Metrics
+from ldg_jax.methods.registry import get_method
+from ldg_jax.methods.sac import Sac, SacState
+from ldg_jax.replay.buffer import Replay
+from ldg_jax.training.config import TrainConfig
+
+
+@struct.dataclass
+class Tally:
+    """What each env has done so far, for the logs: [envs]."""
+
+    running_return: jax.Array
+    last_return: jax.Array
+    last_length: jax.Array
+    """Of the latest finished episode, or 0 before the first."""
+    diverged: jax.Array
+
+
+@struct.dataclass
+class TrainState:
+    """All that changes in training. A checkpoint is exactly this."""
+
+    learner: SacState
+    replay: Replay
+    envs: EnvState
+    window: jax.Array
+    tally: Tally
+    cycle: jax.Array
+    key: jax.Array
+
+
+class Trainer:
+    """Pure functions on a `TrainState`. `init` and `chunk` are to be jitted."""
+
+    def __init__(self, config: TrainConfig, env: VectorEnv) -> None:
+        self.config = config
+        method = get_method(config.method)
+        self.agent = method.agent(env.task, config.networks)
+        objectives = tuple(kind(config.objectives, config.networks) for kind in method.objectives)
+        self.learner = Sac(config.sac, self.agent, objectives)
+
+    def init(self, env: VectorEnv, key: jax.Array) -> TrainState:
+        """The state before the first step."""
+        key, env_key, learner_key = jax.random.split(key, 3)
+        pair_size = env.task.observation_size + env.task.action_size
+        replay = Replay.create(env.num_envs, self.config.replay_capacity, pair_size)
+        envs = env.reset(env_key, staggered=not self.config.world.start_nominal)
+        returns, counts = jnp.zeros(env.num_envs), jnp.zeros(env.num_envs, jnp.int32)
+        return TrainState(
+            learner=self.learner.init(learner_key, replay),
+            replay=replay,
+            envs=envs,
+            window=self.agent.start_window(envs.observation),
+            tally=Tally(returns, returns, counts, counts),
+            cycle=jnp.zeros((), jnp.int32),
+            key=key,
+        )
+
+    def chunk(self, env: VectorEnv, state: TrainState) -> tuple[TrainState, Metrics]:
+        """Runs `chunk_cycles` cycles, or as many as the run has left. Losses are their mean."""
+        config = self.config
+        losses = jax.eval_shape(self._update, state, state.learner, state.key)[1]
+
+        def cycle(_: jax.Array, carry: tuple[TrainState, Metrics]) -> tuple[TrainState, Metrics]:
+            state, totals = carry
+            state = jax.lax.fori_loop(
+                0, config.cycle_vector_steps, lambda _, s: self._collect(env, s), state
+            )
+            key, rounds_key = jax.random.split(state.key)
+
+            def one_round(index: jax.Array, carry: tuple[SacState, Metrics]) -> tuple:
+                learner, more = self._update(state, carry[0], jax.random.fold_in(rounds_key, index))
+                return learner, jax.tree.map(jnp.add, carry[1], more)
+
+            rounds = jnp.where(state.cycle < config.warmup_cycles, 0, config.cycle_rounds)
+            learner, totals = jax.lax.fori_loop(0, rounds, one_round, (state.learner, totals))
+            return state.replace(learner=learner, cycle=state.cycle + 1, key=key), totals
+
+        first = jnp.maximum(state.cycle, config.warmup_cycles)
+        cycles = jnp.minimum(config.chunk_cycles, config.cycles - state.cycle)
+        zeros = jax.tree.map(jnp.zeros_like, losses)
+        state, totals = jax.lax.fori_loop(0, cycles, cycle, (state, zeros))
+        rounds = jnp.maximum((state.cycle - first) * config.cycle_rounds, 1)
+        return state, _report(state) | jax.tree.map(lambda total: total / rounds, totals)
+
+    def _collect(self, env: VectorEnv, state: TrainState) -> TrainState:
+        key, action_key = jax.random.split(state.key)
+        observation = state.envs.observation
+        action = self.learner.explore(state.learner, state.window, observation, action_key)
+        envs, step = env.step(state.envs, action)
+        age, tally = state.envs.episode.age, state.tally
+        running_return = tally.running_return + step.reward
+        return state.replace(
+            learner=self.learner.observe(state.learner, observation, step),
+            replay=state.replay.add(observation, age, action, step),
+            envs=envs,
+            window=self.agent.next_window(
+                state.window, observation, action, step.ended, envs.observation
+            ),
+            tally=Tally(
+                running_return=jnp.where(step.ended, 0.0, running_return),
+                last_return=jnp.where(step.ended, running_return, tally.last_return),
+                last_length=jnp.where(step.ended, age + 1, tally.last_length),
+                diverged=tally.diverged + step.diverged,
+            ),
+            key=key,
+        )
+
+    def _update(
+        self, state: TrainState, learner: SacState, key: jax.Array
+    ) -> tuple[SacState, Metrics]:
+        sample_key, update_key = jax.random.split(key)
+        batch = self.learner.sample(state.replay, sample_key)
+        return self.learner.update(learner, batch, update_key, state.cycle / self.config.cycles)
+
+
+def _report(state: TrainState) -> Metrics:
+    """Means over envs, not episodes, which would favour the physics under which robots fall."""
+    tally, finished = state.tally, state.tally.last_length > 0
+    weights = jax.tree.leaves((state.learner.actor_side, state.learner.critic))
+    return {
+        "episode_return": jnp.mean(jnp.where(finished, tally.last_return, tally.running_return)),
+        "episode_length": jnp.mean(jnp.where(finished, tally.last_length, state.envs.episode.age)),
+        "diverged_envs": jnp.sum(tally.diverged),
+        "weight_norm": jnp.sqrt(sum(jnp.sum(weight**2) for weight in weights)),
+    }
