@@ -90,7 +90,7 @@ def as_text(value: object) -> str:
     """A value as it is typed after a flag."""
     if isinstance(value, tuple):
         return ",".join(map(as_text, value))
-    return value if isinstance(value, str) else str(value).lower()
+    return value if isinstance(value, str) else str(value).lower().removesuffix(".0")
 
 
 def _members(config_type: Any) -> Iterator[tuple[dataclasses.Field, Any]]:

@@ -83,8 +83,7 @@ def assemble_env(
 ) -> VectorEnv:
     """The env that runs `schedule` over the rows of `factors`."""
     task = config.task()
-    substeps = round(task.control_period / model.opt.timestep)
-    engine = make_engine(config.engine, model, substeps, task.derived)
+    engine = make_engine(config.engine, model, task.substeps(model), task.derived)
     return VectorEnv(build_table(model, factors), schedule, task, model, engine)
 
 

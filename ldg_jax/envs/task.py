@@ -23,9 +23,14 @@ TORSO = 1
 @contextlib.contextmanager
 def quiet_compiler() -> Iterator[None]:
     """Hides MuJoCo's notice that Gymnasium's HalfCheetah uses a deprecated attribute."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*settotalmass")
-        yield
+    usual = mujoco.get_mju_user_warning()
+    mujoco.set_mju_user_warning(lambda _: None)  # Gymnasium's way of loading reports it here.
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*settotalmass")
+            yield
+    finally:
+        mujoco.set_mju_user_warning(usual)
 
 
 class Outcome(NamedTuple):
@@ -75,6 +80,10 @@ class Task:
             self.fast.apply(spec, self.control_period)
         with quiet_compiler():
             return spec.compile()
+
+    def substeps(self, model: mujoco.MjModel) -> int:
+        """Physics steps in a control step."""
+        return round(self.control_period / model.opt.timestep)
 
     def reset(self, model: mujoco.MjModel, key: jax.Array) -> PhysicsState:
         """A fresh first state."""

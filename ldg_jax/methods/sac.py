@@ -54,6 +54,7 @@ class SacConfig:
     latent_dropout: float = setting(
         0.1, "Chance that actor and critics get zeros for z in training.", low=0, high=1
     )
+    rl_gradient: float = setting(1.0, "Scales the RL gradient that reaches the encoder.", low=0)
     sample_latent: bool = setting(False, "Actor and critics learn on a sample of z, not its mean.")
 
     def __post_init__(self) -> None:
@@ -190,6 +191,7 @@ class Sac:
             params = state.agent.replace(encoder=side.encoder)
             evidence = self._evidence(params, state.change_moments, batch, latent_key, progress)
             latent = kept * (evidence.latent if config.sample_latent else evidence.posterior.mean)
+            latent = optax.scale_gradient(latent, config.rl_gradient)
             loss, metrics = self._actor_loss(side, state.critic, evidence, latent, action_key)
             for objective, own in zip(self.objectives, side.objectives, strict=True):
                 term, more = objective.apply(own, evidence)

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import warnings
 from typing import Any
 
 import jax
@@ -31,7 +32,8 @@ class MjxEngine:
     ) -> PhysicsStep:
         """See `Engine.step`."""
         # Accelerators multiply in TF32 or bfloat16 by default, which contacts do not survive.
-        with jax.default_matmul_precision("highest"):
+        with jax.default_matmul_precision("highest"), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", category=FutureWarning, module=r"mujoco\.mjx")
             blank = self._blank_data(len(ctrl))
             after, derived = jax.vmap(self._step_one, (None, 0, 0, 0, 0), axis_size=len(ctrl))(
                 blank, state, ctrl, fields, forces

@@ -66,7 +66,7 @@ class Trainer:
     def chunk(self, env: VectorEnv, state: TrainState) -> tuple[TrainState, Metrics]:
         """Runs `chunk_cycles` cycles, or as many as the run has left. Losses are their mean."""
         config = self.config
-        losses = jax.eval_shape(self._update, state, state.learner, state.key)[1]
+        losses = jax.eval_shape(self.update, state, state.learner, state.key)[1]
 
         def cycle(_: jax.Array, carry: tuple[TrainState, Metrics]) -> tuple[TrainState, Metrics]:
             state, totals = carry
@@ -76,7 +76,7 @@ class Trainer:
             key, rounds_key = jax.random.split(state.key)
 
             def one_round(index: jax.Array, carry: tuple[SacState, Metrics]) -> tuple:
-                learner, more = self._update(state, carry[0], jax.random.fold_in(rounds_key, index))
+                learner, more = self.update(state, carry[0], jax.random.fold_in(rounds_key, index))
                 return learner, jax.tree.map(jnp.add, carry[1], more)
 
             rounds = jnp.where(state.cycle < config.warmup_cycles, 0, config.cycle_rounds)
@@ -113,9 +113,10 @@ class Trainer:
             key=key,
         )
 
-    def _update(
+    def update(
         self, state: TrainState, learner: SacState, key: jax.Array
     ) -> tuple[SacState, Metrics]:
+        """One round of updates of `learner`, on the replay in `state`."""
         sample_key, update_key = jax.random.split(key)
         batch = self.learner.sample(state.replay, sample_key)
         return self.learner.update(learner, batch, update_key, state.cycle / self.config.cycles)

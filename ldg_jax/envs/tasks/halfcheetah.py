@@ -23,6 +23,7 @@ class HalfCheetah(Task):
         substeps=5,
         iterations=4,
         line_search_iterations=8,
+        implicit_damping=True,
         touching=("torso", "head", "bthigh", "bshin", "bfoot", "fthigh", "fshin", "ffoot"),
     )
     control_cost = 0.1

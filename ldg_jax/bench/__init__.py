@@ -1,0 +1,1 @@
+"""`ldg bench`: what is timed, and how."""

@@ -1,0 +1,28 @@
+"""The program that runs one of our cases: `python -m ldg_jax.bench.cases CASE CONFIG`."""
+
+from collections.abc import Iterable
+
+import jax
+
+from ldg_jax.bench import acting, learning, startup, stepping
+from ldg_jax.bench.config import BenchConfig
+from ldg_jax.bench.timing import Figure, serve
+
+
+def _device(_: BenchConfig) -> Iterable[Figure]:
+    yield Figure("device", jax.devices()[0].device_kind, "devices", [jax.device_count()])
+
+
+if __name__ == "__main__":
+    serve(
+        {
+            "device": _device,
+            "stepping": stepping.stepping,
+            "update": learning.update,
+            "training": learning.training,
+            "race": learning.race,
+            "startup": startup.startup,
+            "latency": acting.latency,
+            "evaluation": acting.evaluation,
+        }
+    )

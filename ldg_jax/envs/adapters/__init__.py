@@ -1,0 +1,1 @@
+"""The randomised tasks behind other libraries' interfaces, for other learners."""
