@@ -17,7 +17,7 @@ _CACHED_REPEATS = 3
 
 
 def _seconds_to_first_step(env: str, workdir: str, cache: str) -> float:
-    """Starts a run, stops it once it has logged, and gives the time at which its first chunk began."""
+    """When a run's first chunk began. The run is stopped as soon as it has logged that chunk."""
     command = [sys.executable, "-m", "ldg_jax", "train", f"--env={env}", f"--workdir={workdir}"]
     run, began = RunDirectory(workdir), time.monotonic()
     environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}

@@ -60,9 +60,7 @@ def _evaluate(run: str, output: str | None = None, **flags: Any) -> None:
     print(format_table(header, map(_row, result.cells)))
     for cell in result.cells:
         if cell.diverged:
-            print(
-                f"{cell.name}: the simulation diverged in {cell.diverged} episodes, which ended there"
-            )
+            print(f"{cell.name}: {cell.diverged} episodes ended where the simulation diverged")
     path = epath.Path(output) if output else _default_output(run, flags)
     write_whole(path, result.to_json().encode())
     print(f"Saved {path}")

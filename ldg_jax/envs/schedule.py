@@ -1,4 +1,4 @@
-"""When each env's conditions change: its row of the dynamics table, its motors, delay and pushes."""
+"""When each env's conditions change: its row of the dynamics table, motors, delay and pushes."""
 
 import jax
 import jax.numpy as jnp
@@ -12,8 +12,7 @@ ANY = -1
 PUSH_SECONDS = 0.1
 
 
-@struct.dataclass
-class Conditions:
+class Conditions(struct.PyTreeNode):
     """What each env is exposed to now: [envs]."""
 
     row: jax.Array
@@ -25,8 +24,7 @@ class Conditions:
     push_angle: jax.Array
 
 
-@struct.dataclass
-class Schedule:
+class Schedule(struct.PyTreeNode):
     """The rules by which conditions change. Every env has its own: [envs]."""
 
     start_row: jax.Array

@@ -74,7 +74,7 @@ class Shift:
         """Raises if this shift cannot apply to `task`."""
         if self.dead_motor is not None and self.dead_motor >= task.action_size:
             raise InputError(
-                f"dead_motor is {self.dead_motor}, but {task.name} has motors 0 to {task.action_size - 1}"
+                f"{task.name} has motors 0 to {task.action_size - 1}, not {self.dead_motor}"
             )
 
     def __str__(self) -> str:

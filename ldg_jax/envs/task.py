@@ -43,7 +43,7 @@ class Outcome(NamedTuple):
 
 
 class Task:
-    """Forward locomotion as in Gymnasium v5. Methods take one env, and are vmapped by the caller."""
+    """Forward locomotion as in Gymnasium v5. Methods take one env; the caller vmaps them."""
 
     name: ClassVar[str]
     gymnasium_id: ClassVar[str]

@@ -17,8 +17,7 @@ from ldg_jax.physics.engine import Engine, PhysicsState
 Tree = TypeVar("Tree")
 
 
-@struct.dataclass
-class Episode:
+class Episode(struct.PyTreeNode):
     """The part of an env's state that a reset replaces: [envs, ...]."""
 
     physics: PhysicsState
@@ -31,8 +30,7 @@ class Episode:
     """The latest commands, newest first, for delayed envs: [envs, max_delay, actions]."""
 
 
-@struct.dataclass
-class EnvState:
+class EnvState(struct.PyTreeNode):
     """The state of all envs."""
 
     observation: jax.Array
@@ -42,8 +40,7 @@ class EnvState:
     key: jax.Array
 
 
-@struct.dataclass
-class TimeStep:
+class TimeStep(struct.PyTreeNode):
     """What one step gave: [envs, ...]."""
 
     next_observation: jax.Array
@@ -69,9 +66,8 @@ def select(mask: jax.Array, chosen: Tree, other: Tree) -> Tree:
     )
 
 
-@struct.dataclass
-class VectorEnv:
-    """A batch of envs. It is a pytree, so that the table can be an argument of a jitted function."""
+class VectorEnv(struct.PyTreeNode):
+    """A batch of envs. It is a pytree, so that the table can be an argument under jit."""
 
     table: DynamicsTable
     schedule: Schedule

@@ -1,7 +1,8 @@
 """The LDG paper's test protocols, and its results under them. Tables 1 and 2."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from ldg_jax import settings
 from ldg_jax.envs.shifts import Shift
 from ldg_jax.envs.task import Task
 
@@ -34,12 +35,14 @@ def full_range(task: Task) -> Shift:
 def paper_cells(task: Task) -> list[Cell]:
     """The six cells of the paper's tables."""
     factor, low, high = _SWEPT[task.name]
-    mild = {name: (0.9, 1.1) for name, span in task.ranges._asdict().items() if span != (1, 1)}
+    mild: dict[str, Any] = {
+        name: (0.9, 1.1) for name, span in task.ranges._asdict().items() if span != (1, 1)
+    }
     shifts = {
         "ID": full_range(task),
-        "low": Shift(**{factor: (low,)}),
+        "low": settings.build(Shift, {factor: low}),
         "1.0x": Shift(),
-        "high": Shift(**{factor: (high,)}),
+        "high": settings.build(Shift, {factor: high}),
         "varying": Shift(**mild, change_every=200),
         "failure": Shift(dead_motor=0),
     }

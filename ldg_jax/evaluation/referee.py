@@ -64,7 +64,7 @@ class ShiftedGymnasium:
         return self.env.reset(seed=seed)[0]
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool]:
-        """The observation, the reward if it counts, and whether the episode terminated or timed out."""
+        """The observation, the reward if it counts, terminated and truncated."""
         shift = self._shift
         self._commands.append(action)
         ctrl = self.torque * self._commands.popleft().astype(np.float64)

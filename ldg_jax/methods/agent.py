@@ -1,7 +1,7 @@
 """The agent: everything between a raw observation and an action."""
 
 import dataclasses
-from typing import Any
+from typing import Any, cast
 
 import flax.linen as nn
 import jax
@@ -18,8 +18,7 @@ from ldg_jax.replay.history import push_window, start_window
 Params = Any
 
 
-@struct.dataclass
-class AgentParams:
+class AgentParams(struct.PyTreeNode):
     """All that acting needs."""
 
     encoder: Params
@@ -95,11 +94,13 @@ class Agent:
                 mean=jnp.pad(params.moments.mean, actions),
                 variance=jnp.pad(params.moments.variance, actions, constant_values=1),
             ).standardize(window)
-        return self.encoder.apply(params.encoder, window)
+        return cast(Gaussian, self.encoder.apply(params.encoder, window))
 
     def decide(self, params: AgentParams, observation: jax.Array, latent: jax.Array) -> Gaussian:
         """π(· | observation, z), before the tanh."""
-        return self.actor.apply(params.actor, self.perceive(params, observation), latent)
+        return cast(
+            Gaussian, self.actor.apply(params.actor, self.perceive(params, observation), latent)
+        )
 
     def act(self, params: AgentParams, window: jax.Array, observation: jax.Array) -> jax.Array:
         """The deterministic action."""

@@ -28,8 +28,7 @@ class ObjectiveConfig:
     contrastive_temperature: float = setting(0.2, "Temperature of InfoNCE.", above=0)
 
 
-@struct.dataclass
-class Evidence:
+class Evidence(struct.PyTreeNode):
     """One batch as the objectives see it: [batch, ...]."""
 
     posterior: Gaussian

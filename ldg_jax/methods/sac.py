@@ -1,7 +1,7 @@
 """The learner: soft actor-critic, conditioned on z, with the method's objectives beside it."""
 
 import dataclasses
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +14,7 @@ from ldg_jax.losses import sac
 from ldg_jax.losses.masking import masked_mean
 from ldg_jax.methods.agent import Agent, AgentParams, Params
 from ldg_jax.methods.objectives import Evidence, Metrics, Objective
+from ldg_jax.networks.gaussian import Gaussian
 from ldg_jax.networks.heads import TwinCritic
 from ldg_jax.networks.moments import Moments
 from ldg_jax.replay import sampling
@@ -64,8 +65,7 @@ class SacConfig:
             )
 
 
-@struct.dataclass
-class ActorSide:
+class ActorSide(struct.PyTreeNode):
     """The parameters that the actor's update trains."""
 
     encoder: Params
@@ -74,8 +74,7 @@ class ActorSide:
     log_temperature: jax.Array
 
 
-@struct.dataclass
-class SacState:
+class SacState(struct.PyTreeNode):
     """The learner's state."""
 
     actor_side: ActorSide
@@ -92,8 +91,7 @@ class SacState:
         return AgentParams(self.actor_side.encoder, self.actor_side.actor, self.feature_moments)
 
 
-@struct.dataclass
-class Batch:
+class Batch(struct.PyTreeNode):
     """The data of one round of updates."""
 
     window: jax.Array
@@ -115,7 +113,7 @@ class Sac:
         self.config = config
         self.agent = agent
         self.objectives = objectives
-        self.critic = TwinCritic(agent.config)
+        self.critic: Any = TwinCritic(agent.config)
         self._adam = optax.scale_by_adam()
 
     def init(self, key: jax.Array, replay: Replay) -> SacState:
@@ -194,7 +192,7 @@ class Sac:
             latent = optax.scale_gradient(latent, config.rl_gradient)
             loss, metrics = self._actor_loss(side, state.critic, evidence, latent, action_key)
             for objective, own in zip(self.objectives, side.objectives, strict=True):
-                term, more = objective.apply(own, evidence)
+                term, more = cast(tuple[jax.Array, Metrics], objective.apply(own, evidence))
                 loss, metrics = loss + term, metrics | more
             return loss, (latent, metrics)
 
@@ -247,7 +245,7 @@ class Sac:
         key: jax.Array,
     ) -> tuple[jax.Array, jax.Array]:
         """Q and log π of an action sampled at each normalised `observation`."""
-        policy = self.agent.actor.apply(actor, observation, latent)
+        policy = cast(Gaussian, self.agent.actor.apply(actor, observation, latent))
         action, log_prob = policy.squashed_sample(jax.random.normal(key, policy.mean.shape))
         # The RL gradient reaches z through the action alone. Through the critics' own input, the
         # encoder would learn to report whichever physics pays best.

@@ -8,8 +8,7 @@ _EPSILON = 1e-5
 _CLIP = 10.0
 
 
-@struct.dataclass
-class Moments:
+class Moments(struct.PyTreeNode):
     """The mean and variance of all rows seen so far."""
 
     count: jax.Array

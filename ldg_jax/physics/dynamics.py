@@ -36,8 +36,7 @@ class Factors(NamedTuple):
     """[rows, 1], on the command, before MuJoCo clips it to the control range."""
 
 
-@struct.dataclass
-class DynamicsTable:
+class DynamicsTable(struct.PyTreeNode):
     """Rows of physics. A row's index is its dynamics id."""
 
     fields: Fields

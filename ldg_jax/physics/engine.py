@@ -15,8 +15,7 @@ MAX_SPEED = 1e3
 Fields = Mapping[str, jax.Array]
 
 
-@struct.dataclass
-class PhysicsState:
+class PhysicsState(struct.PyTreeNode):
     """All that a simulator needs to continue. Arrays are [envs, ...] unless a task holds them."""
 
     qpos: jax.Array
@@ -35,8 +34,7 @@ class PhysicsState:
         return ~(finite & (jnp.abs(self.qvel) < MAX_SPEED).all(-1))
 
 
-@struct.dataclass
-class PhysicsStep:
+class PhysicsStep(struct.PyTreeNode):
     """The result of one control step."""
 
     state: PhysicsState

@@ -12,8 +12,7 @@ from ldg_jax.errors import InputError
 from ldg_jax.methods.agent import Agent, AgentParams
 
 
-@struct.dataclass
-class PolicyState:
+class PolicyState(struct.PyTreeNode):
     """The policy's memory of an episode: [..., history, observation + action]."""
 
     window: jax.Array

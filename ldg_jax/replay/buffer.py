@@ -12,8 +12,7 @@ from flax import struct
 from ldg_jax.envs.vector import TimeStep
 
 
-@struct.dataclass
-class Slots:
+class Slots(struct.PyTreeNode):
     """The contents of slots: [envs, capacity, ...] in the buffer."""
 
     pair: jax.Array
@@ -26,8 +25,7 @@ class Slots:
     valid: jax.Array
 
 
-@struct.dataclass
-class Replay:
+class Replay(struct.PyTreeNode):
     """One ring of slots for each env."""
 
     slots: Slots
@@ -81,7 +79,7 @@ class Replay:
         return Replay(slots, self.cursor + 1 + (step.terminated | step.truncated))
 
     def read(self, env: jax.Array, time: jax.Array) -> Slots:
-        """The slots at `time`, which `env` broadcasts against. Unused fields cost nothing in jit."""
+        """The slots at `time`, which `env` broadcasts against. Jit drops unused fields."""
         # Rows of a flat array are the gather that every backend does fastest.
         index = env * self.capacity + time % self.capacity
         slots = jax.tree.map(

@@ -7,8 +7,7 @@ from flax import struct
 from ldg_jax.replay.buffer import Replay
 
 
-@struct.dataclass
-class Transitions:
+class Transitions(struct.PyTreeNode):
     """Steps of experience with raw observations. Rows that are not `valid` must be ignored."""
 
     observation: jax.Array

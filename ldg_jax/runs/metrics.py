@@ -23,7 +23,7 @@ def read_metrics(run: RunDirectory) -> list[Line]:
 
 
 class MetricsLog:
-    """A run's logs, from `step` on. What an earlier process logged past its checkpoint is dropped."""
+    """A run's logs, from `step` on. What an earlier process logged past that step is dropped."""
 
     def __init__(self, run: RunDirectory, step: int) -> None:
         self._path = run.metrics

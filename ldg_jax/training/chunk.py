@@ -12,8 +12,7 @@ from ldg_jax.replay.buffer import Replay
 from ldg_jax.training.config import TrainConfig
 
 
-@struct.dataclass
-class Tally:
+class Tally(struct.PyTreeNode):
     """What each env has done so far, for the logs: [envs]."""
 
     running_return: jax.Array
@@ -23,8 +22,7 @@ class Tally:
     diverged: jax.Array
 
 
-@struct.dataclass
-class TrainState:
+class TrainState(struct.PyTreeNode):
     """All that changes in training. A checkpoint is exactly this."""
 
     learner: SacState

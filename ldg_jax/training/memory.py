@@ -37,6 +37,6 @@ def check_memory(config: TrainConfig) -> None:
     for place, needed, available in needs:
         if needed > _USABLE_SHARE * available:
             raise InputError(
-                f"replay_size {config.replay_size:,} needs {needed / 1e9:.1f} GB of {place} memory, "
-                f"and {_USABLE_SHARE * available / 1e9:.1f} GB is usable"
+                f"replay_size {config.replay_size:,} needs {needed / 1e9:.1f} GB of {place} "
+                f"memory, and {_USABLE_SHARE * available / 1e9:.1f} GB is usable"
             )

@@ -131,7 +131,7 @@ def resolve(given: Mapping[str, object]) -> TrainConfig:
         fields |= {"robust": _ROBUST, "tiny": _TINY}.get(preset, {})
     fields = defaults | fields
     # Sizes that the user left alone follow those that they gave.
-    num_envs, steps = (given.get(name, fields[name]) for name in ("num_envs", "steps"))
+    num_envs, steps = (fields | given)["num_envs"], (fields | given)["steps"]
     fields["replay_size"] = max(fields["replay_size"], _LEAST_REPLAY_PER_ENV * num_envs)
     fields["warmup_steps"] = min(fields["warmup_steps"], steps // 2)
     return settings.build(
