@@ -20,9 +20,10 @@ PIP := python -m pip install --quiet --constraint constraints.txt
 
 # `$(call flag,name,VARIABLE)` is --name='value' if the variable was given to make. A variable of
 # the same name in the environment is not ours: many shells export ENV.
-flag = $(if $(filter command,$(origin $2)),--$1='$(subst ','\'',$(value $2))')
+flag = $(if $(filter command,$(origin $2)),--$1=$(call quoted,$2))
+quoted = '$(subst ','\'',$(value $1))'
 
-.PHONY: train test lint bench install
+.PHONY: train sweep test lint bench install
 .DEFAULT_GOAL := install
 
 install: $(VENV)/installed
@@ -37,6 +38,9 @@ $(VENV)/installed: pyproject.toml constraints.txt
 train: install
 	@$(BIN)/ldg train $(call flag,env,ENV) $(call flag,method,METHOD) $(call flag,seed,SEED) \
 		$(call flag,workdir,WORKDIR) $(ARGS)
+
+sweep: install
+	@$(BIN)/ldg sweep $(call flag,workdir,WORKDIR) $(ARGS) $(if $(SWEEP),$(call quoted,SWEEP))
 
 test: install
 	$(BIN)/pytest --quiet --numprocesses=2 --dist=loadfile $(ARGS)

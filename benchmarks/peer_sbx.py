@@ -72,7 +72,7 @@ def matched(envs: VecEnv, recipe: TrainConfig) -> SAC:
         envs,
         batch_size=recipe.sac.batch_size,
         train_freq=recipe.cycle_vector_steps,
-        gradient_steps=recipe.cycle_rounds * recipe.sac.actor_delay,
+        gradient_steps=round(recipe.cycle_rounds * recipe.sac.actor_delay),
         policy_delay=recipe.sac.actor_delay,
         policy_kwargs={"net_arch": widths},
         seed=0,

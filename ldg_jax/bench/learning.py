@@ -42,9 +42,8 @@ class _Run:
 
 def recipe_note(config: TrainConfig) -> str:
     """The settings without which a training speed means nothing."""
-    steps_per_update = config.steps_per_cycle / (config.cycle_rounds * config.sac.actor_delay)
     return (
-        f"1 update per {steps_per_update:g} steps, batch {config.sac.batch_size}, "
+        f"1 update per {1 / config.update_ratio:g} steps, batch {config.sac.batch_size}, "
         f"actor every {config.sac.actor_delay}"
     )
 

@@ -1,7 +1,6 @@
 """`ldg eval`."""
 
 import dataclasses
-import hashlib
 from typing import Any
 
 from etils import epath
@@ -10,7 +9,7 @@ from ldg_jax import settings
 from ldg_jax.cli.command import Command
 from ldg_jax.cli.table import format_table
 from ldg_jax.envs.shifts import Shift
-from ldg_jax.evaluation.results import CellResult
+from ldg_jax.evaluation.results import CellResult, result_path
 from ldg_jax.evaluation.suite import EvalConfig, evaluate
 from ldg_jax.policy.storage import PRETRAINED
 from ldg_jax.runs.directory import RunDirectory
@@ -29,16 +28,12 @@ class _What:
     output: str | None = setting(None, "The JSON file to write. none: one in RUN/eval/.")
 
 
-def _default_output(run: str, flags: dict[str, Any]) -> epath.Path:
-    """A name that differs with the flags, so that one evaluation never replaces another."""
-    folder = RunDirectory(
-        f"runs/{run.replace(':', '-').lower()}" if run.startswith(PRETRAINED) else run
-    ).path
-    if folder.exists() and not folder.is_dir():
-        folder = folder.parent / folder.stem
-    others = sorted((name, str(value)) for name, value in flags.items() if name != "referee")
-    digest = f"-{hashlib.sha256(repr(others).encode()).hexdigest()[:8]}" if others else ""
-    return folder / "eval" / f"{flags.get('referee', 'batched')}{digest}.json"
+def _folder(run: str) -> epath.Path:
+    """Where the results of a run, a shipped policy or a policy file belong."""
+    if run.startswith(PRETRAINED):
+        return epath.Path("runs") / run.replace(":", "-").lower()
+    path = RunDirectory(run).path
+    return path if path.is_dir() else path.parent / path.stem
 
 
 def _row(cell: CellResult) -> list[str]:
@@ -61,7 +56,7 @@ def _evaluate(run: str, output: str | None = None, **flags: Any) -> None:
     for cell in result.cells:
         if cell.diverged:
             print(f"{cell.name}: {cell.diverged} episodes ended where the simulation diverged")
-    path = epath.Path(output) if output else _default_output(run, flags)
+    path = epath.Path(output) if output else result_path(_folder(run), flags)
     write_whole(path, result.to_json().encode())
     print(f"Saved {path}")
 

@@ -11,6 +11,7 @@ from ldg_jax.errors import InputError, TrainingDiverged, unknown_name
 _COMMANDS = {
     "train": ("train", "Train a policy, or resume its run."),
     "eval": ("evaluate", "Score a policy under shifted physics."),
+    "sweep": ("sweep", "Train and evaluate a grid of runs."),
     "bench": ("bench", "Time stepping, learning and acting on this machine."),
 }
 

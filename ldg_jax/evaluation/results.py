@@ -1,10 +1,13 @@
 """What an evaluation found."""
 
 import dataclasses
+import hashlib
 import json
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from etils import epath
 from scipy.special import stdtrit
 
 from ldg_jax.evaluation.protocols import Cell
@@ -69,3 +72,10 @@ class Evaluation:
     def to_json(self) -> str:
         """Every field, with each episode's return."""
         return json.dumps(dataclasses.asdict(self), indent=1)
+
+
+def result_path(run: epath.Path, flags: Mapping[str, Any]) -> epath.Path:
+    """A file whose name differs with the flags, so that one evaluation never replaces another."""
+    others = sorted((name, str(value)) for name, value in flags.items() if name != "referee")
+    digest = f"-{hashlib.sha256(repr(others).encode()).hexdigest()[:8]}" if others else ""
+    return run / "eval" / f"{flags.get('referee', 'batched')}{digest}.json"

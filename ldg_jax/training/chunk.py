@@ -77,16 +77,23 @@ class Trainer:
                 learner, more = self.update(state, carry[0], jax.random.fold_in(rounds_key, index))
                 return learner, jax.tree.map(jnp.add, carry[1], more)
 
-            rounds = jnp.where(state.cycle < config.warmup_cycles, 0, config.cycle_rounds)
+            rounds = self._rounds_between(state.cycle, state.cycle + 1)
             learner, totals = jax.lax.fori_loop(0, rounds, one_round, (state.learner, totals))
             return state.replace(learner=learner, cycle=state.cycle + 1, key=key), totals
 
-        first = jnp.maximum(state.cycle, config.warmup_cycles)
+        first = state.cycle
         cycles = jnp.minimum(config.chunk_cycles, config.cycles - state.cycle)
         zeros = jax.tree.map(jnp.zeros_like, losses)
         state, totals = jax.lax.fori_loop(0, cycles, cycle, (state, zeros))
-        rounds = jnp.maximum((state.cycle - first) * config.cycle_rounds, 1)
+        rounds = jnp.maximum(self._rounds_between(first, state.cycle), 1)
         return state, _report(state) | jax.tree.map(lambda total: total / rounds, totals)
+
+    def _rounds_between(self, first: jax.Array, last: jax.Array) -> jax.Array:
+        """The rounds of updates that the cycles in [first, last) run."""
+        rounds, period = self.config.cycle_rounds.as_integer_ratio()
+        first, last = (jnp.maximum(cycle - self.config.warmup_cycles, 0) for cycle in (first, last))
+        origin = first - first % period  # Keeps the products within 32 bits.
+        return (last - origin) * rounds // period - (first - origin) * rounds // period
 
     def _collect(self, env: VectorEnv, state: TrainState) -> TrainState:
         key, action_key = jax.random.split(state.key)

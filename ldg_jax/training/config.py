@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from fractions import Fraction
 
 from ldg_jax.envs.make import EnvConfig
 from ldg_jax.errors import InputError
@@ -89,9 +90,10 @@ class TrainConfig:
         return self.cycle_vector_steps * self.world.num_envs
 
     @property
-    def cycle_rounds(self) -> int:
-        """Rounds of updates in a cycle."""
-        return max(1, round(self.steps_per_cycle * self.update_ratio / self.sac.actor_delay))
+    def cycle_rounds(self) -> Fraction:
+        """Rounds of updates in a cycle, on average. What is left over carries to the next."""
+        rounds = self.steps_per_cycle * self.update_ratio / self.sac.actor_delay
+        return Fraction(rounds).limit_denominator(64)
 
     @property
     def cycles(self) -> int:
@@ -111,4 +113,4 @@ class TrainConfig:
 
     def updates_after(self, cycles: int) -> int:
         """Critic updates done in the first `cycles` cycles."""
-        return max(0, cycles - self.warmup_cycles) * self.cycle_rounds * self.sac.actor_delay
+        return int(max(0, cycles - self.warmup_cycles) * self.cycle_rounds) * self.sac.actor_delay

@@ -106,9 +106,9 @@ _PAPER_BY_TASK: dict[str, Fields] = {
 _LEAST_REPLAY_PER_ENV = 500
 
 
-def has_fast_bfloat16() -> bool:
+def _has_fast_bfloat16(backend: str) -> bool:
     """Whether matrix products are faster in bfloat16 on this hardware, under this JAX."""
-    if jax.default_backend() != "cpu":
+    if backend != "cpu":
         device = jax.local_devices()[0]
         return float(getattr(device, "compute_capability", 8)) >= 8
     cpuinfo = pathlib.Path("/proc/cpuinfo")
@@ -116,8 +116,12 @@ def has_fast_bfloat16() -> bool:
     return has_instructions and jax.__version_info__ >= (0, 12)
 
 
-def resolve(given: Mapping[str, object]) -> TrainConfig:
-    """The config with the `given` fields, and the preset's values for the others."""
+def resolve(given: Mapping[str, object], backend: str | None = None) -> TrainConfig:
+    """The config with the `given` fields, and the preset's values for the others.
+
+    `backend` is JAX's default one. Naming "cpu" keeps this from opening an accelerator.
+    """
+    backend = backend or jax.default_backend()
     given = settings.parse(TrainConfig, given)
     defaults = {name: field.default for name, field in settings.declared(TrainConfig).items()}
     chosen = defaults | given
@@ -125,9 +129,9 @@ def resolve(given: Mapping[str, object]) -> TrainConfig:
     if preset == "paper":
         fields = _PAPER | _PAPER_BY_TASK[env]
     else:
-        fields = {"precision": "bfloat16" if has_fast_bfloat16() else "float32"}
+        fields = {"precision": "bfloat16" if _has_fast_bfloat16(backend) else "float32"}
         fields |= _FAST[env]
-        fields |= _ON_ACCELERATORS if jax.default_backend() != "cpu" else {}
+        fields |= _ON_ACCELERATORS if backend != "cpu" else {}
         fields |= {"robust": _ROBUST, "tiny": _TINY}.get(preset, {})
     fields = defaults | fields
     # Sizes that the user left alone follow those that they gave.
@@ -135,5 +139,5 @@ def resolve(given: Mapping[str, object]) -> TrainConfig:
     fields["replay_size"] = max(fields["replay_size"], _LEAST_REPLAY_PER_ENV * num_envs)
     fields["warmup_steps"] = min(fields["warmup_steps"], steps // 2)
     return settings.build(
-        TrainConfig, fields | given | {"engine": resolve_engine(chosen["engine"])}
+        TrainConfig, fields | given | {"engine": resolve_engine(chosen["engine"], backend)}
     )

@@ -70,21 +70,27 @@ def default_workdir(given: Mapping[str, Any]) -> str:
     return f"runs/{'-'.join(parts)}"
 
 
-def _settle(run: RunDirectory, given: Mapping[str, Any]) -> TrainConfig:
-    """The stored config if there is one, whatever the hardware is now; else a new one."""
+def check_resumable(run: RunDirectory, given: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The stored fields of `run`, or None if it is new. Raises if `given` contradicts them."""
     stored = run.stored_fields()
     if stored is None:
-        return resolve(given)
+        return None
     stored = settings.parse(TrainConfig, stored)
-    free = {name: given[name] for name in _FREE_ON_RESUME if name in given}
+    stored |= {name: given[name] for name in _FREE_ON_RESUME if name in given}
     differing = [
-        f"{name} is {stored.get(name)}, not {value}"
+        f"{name} is {settings.as_text(stored.get(name))}, not {settings.as_text(value)}"
         for name, value in given.items()
-        if value != stored.get(name) and name not in free and (name, value) != ("engine", "auto")
+        if value != stored.get(name) and (name, value) != ("engine", "auto")
     ]
     if differing:
         raise InputError(
             f"{run.path} holds a run whose {'; '.join(differing)}: "
             "leave those out to resume it, or give another workdir"
         )
-    return settings.build(TrainConfig, stored | free)
+    return stored
+
+
+def _settle(run: RunDirectory, given: Mapping[str, Any]) -> TrainConfig:
+    """The stored config if there is one, whatever the hardware is now; else a new one."""
+    stored = check_resumable(run, given)
+    return resolve(given) if stored is None else settings.build(TrainConfig, stored)

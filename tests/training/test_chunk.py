@@ -17,7 +17,7 @@ def set_up(**fields):
 
 def test_the_chunk_compiles_once_and_keeps_diverged_data_out(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # MuJoCo logs its warning to a file in the working directory.
-    config, env, trainer = set_up(env="hopper", preset="tiny", steps=2500)
+    config, env, trainer = set_up(env="hopper", preset="tiny", steps=2500, num_envs=7)
     traces = []
 
     def traced(env, state):
@@ -32,7 +32,9 @@ def test_the_chunk_compiles_once_and_keeps_diverged_data_out(tmp_path, monkeypat
         envs=state.envs.replace(episode=state.envs.episode.replace(physics=physics))
     )
     other_table = build_env(config.world, seed=1).table
-    for _ in range(2):  # The last chunk is a short one.
+    assert config.cycles % config.chunk_cycles  # The last chunk is a short one.
+    assert config.cycle_rounds.denominator > 1
+    while state.cycle < config.cycles:
         state, metrics = chunk(env.replace(table=other_table), state)
 
     assert len(traces) == 1
@@ -44,10 +46,8 @@ def test_the_chunk_compiles_once_and_keeps_diverged_data_out(tmp_path, monkeypat
     assert state.learner.critic_optimizer.count == config.updates_after(config.cycles)
 
 
-def test_the_accelerator_recipe_lowers_for_cuda_and_tpu(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(jax, "default_backend", lambda: "tpu")
-        fields = settings.flatten(presets.resolve({"env": "ant"}))
+def test_the_accelerator_recipe_lowers_for_cuda_and_tpu():
+    fields = settings.flatten(presets.resolve({"env": "ant"}, backend="tpu"))
     config, env, trainer = set_up(**fields)
     assert (config.world.num_envs, config.world.engine) == (4096, "mjx")
     state = jax.eval_shape(trainer.init, env, jax.random.PRNGKey(0))

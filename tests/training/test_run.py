@@ -112,7 +112,7 @@ def test_default_workdirs_keep_runs_apart():
 def test_the_update_ratio_holds_at_any_env_count(num_envs):
     config = resolve({"num_envs": num_envs, "update_ratio": 1 / 16, "warmup_steps": 0})
     ratio = config.updates_after(config.cycles) / config.steps
-    assert ratio == pytest.approx(1 / 16, rel=0.05)
+    assert ratio == pytest.approx(1 / 16, rel=0.01)
 
 
 def test_the_paper_preset_has_the_published_cycle():
