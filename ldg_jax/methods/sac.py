@@ -36,26 +36,24 @@ class SacConfig:
     latent_reuse: int = setting(
         8, "A window's z serves the critics for this many following steps.", low=1, high=1000
     )
-    learning_rate: float = setting(1e-3, "Adam's rate, for all networks.", above=0, high=1)
+    learning_rate: float = setting(5e-4, "Adam's rate, for all networks.", above=0, high=1)
     decay_share: float = setting(
         0.5, "The rate falls linearly to zero over this last share of training.", low=0, high=1
     )
-    weight_decay: float = setting(0.0, "Decoupled weight decay on the critics.", low=0, high=1)
     discount: float = setting(0.99, "γ.", low=0, high=1)
     n_step: int = setting(3, "Steps of reward in each target.", low=1, high=100)
     reward_scale: float = setting(0.1, "Multiplies rewards in the critics' target.", above=0)
     target_rate: float = setting(
-        0.04, "Polyak step of the target critics, after each actor update.", above=0, high=1
+        0.1, "Polyak step of the target critics, after each actor update.", above=0, high=1
     )
     pessimism: float = setting(
-        1.0, "0: the mean of the two critics. 1: their minimum.", low=0, high=1
+        0.0, "0: the mean of the two critics. 1: their minimum.", low=0, high=1
     )
-    initial_temperature: float = setting(0.01, "α at the start.", above=0)
+    initial_temperature: float = setting(0.05, "α at the start.", above=0)
     target_entropy: float = setting(-0.25, "Per action dimension.", low=-20, high=0.69)
     latent_dropout: float = setting(
-        0.1, "Chance that actor and critics get zeros for z in training.", low=0, high=1
+        0.03, "Chance that actor and critics get zeros for z in training.", low=0, high=1
     )
-    rl_gradient: float = setting(1.0, "Scales the RL gradient that reaches the encoder.", low=0)
     sample_latent: bool = setting(False, "Actor and critics learn on a sample of z, not its mean.")
 
     def __post_init__(self) -> None:
@@ -189,7 +187,6 @@ class Sac:
             params = state.agent.replace(encoder=side.encoder)
             evidence = self._evidence(params, state.change_moments, batch, latent_key, progress)
             latent = kept * (evidence.latent if config.sample_latent else evidence.posterior.mean)
-            latent = optax.scale_gradient(latent, config.rl_gradient)
             loss, metrics = self._actor_loss(side, state.critic, evidence, latent, action_key)
             for objective, own in zip(self.objectives, side.objectives, strict=True):
                 term, more = cast(tuple[jax.Array, Metrics], objective.apply(own, evidence))
@@ -298,7 +295,7 @@ class Sac:
                 return masked_mean(sac.critic_loss(q, target), valid)
 
             value, gradient = jax.value_and_grad(loss)(carry[0])
-            return self._descend(*carry, gradient, rate, self.config.weight_decay), value
+            return self._descend(*carry, gradient, rate), value
 
         data = (
             self.agent.perceive(state.agent, steps.observation),
@@ -319,8 +316,7 @@ class Sac:
         optimizer: optax.OptState,
         gradient: Params,
         rate: jax.Array,
-        weight_decay: float = 0.0,
     ) -> tuple[Params, optax.OptState]:
         direction, optimizer = self._adam.update(gradient, optimizer)
-        moved = jax.tree.map(lambda p, d: p - rate * (d + weight_decay * p), params, direction)
+        moved = jax.tree.map(lambda p, d: p - rate * d, params, direction)
         return moved, optimizer

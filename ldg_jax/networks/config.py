@@ -18,7 +18,7 @@ class NetworkConfig:
     embedding_size: int = setting(
         0, "Width of the MLP on each pair before the convolutions. 0: none.", low=0, high=_MAX_WIDTH
     )
-    channels: int = setting(48, "Channels of the encoder's convolutions.", low=1, high=_MAX_WIDTH)
+    channels: int = setting(32, "Channels of the encoder's convolutions.", low=1, high=_MAX_WIDTH)
     kernels: tuple[int, ...] = setting((5, 2, 5), "Kernel size of each convolution.", low=1)
     strides: tuple[int, ...] = setting((5, 2, 1), "Stride of each convolution.", low=1)
     actor_layers: tuple[int, ...] = setting(
@@ -31,6 +31,11 @@ class NetworkConfig:
         (128, 128), "Hidden widths of the decoder.", low=1, high=_MAX_WIDTH
     )
     critic_norm: bool = setting(True, "RMS normalisation in the critics' hidden layers.")
+    action_gain: float = setting(
+        1.0,
+        "Multiplies the critics' action input, for tasks whose good actions are small.",
+        above=0,
+    )
     normalize_observations: bool = setting(True, "Standardise observations by running statistics.")
     precision: str = setting(
         "float32",

@@ -31,7 +31,8 @@ class TwinCritic(nn.Module):
     @nn.compact
     def __call__(self, observation: jax.Array, action: jax.Array, latent: jax.Array) -> jax.Array:
         """[batch, ...] -> [2, batch]."""
-        config, inputs = self.config, jnp.concatenate([observation, action], axis=-1)
+        config = self.config
+        inputs = jnp.concatenate([observation, config.action_gain * action], axis=-1)
         values = []
         for _ in range(2):
             trunk = Trunk(

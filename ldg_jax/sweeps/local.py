@@ -41,17 +41,17 @@ def status(trial: Trial, workdir: epath.Path) -> Status:
         lines = read_metrics(run)
     except InputError as error:
         return Status(trial.name, f"failed: {error}")
-    progress = (int(lines[-1]["step"]), lines[-1]["episode_return"]) if lines else (0, None)
+    now = Status(trial.name, "started")
+    if lines:
+        now = now._replace(step=int(lines[-1]["step"]), episode_return=lines[-1]["episode_return"])
     if not run.finished.exists():
-        return Status(trial.name, "started", *progress)
+        return now
     if trial.evaluation is None:
-        return Status(trial.name, "done", *progress)
+        return now._replace(state="done")
     result = result_path(run.path, trial.evaluation)
     if not result.exists():
-        return Status(trial.name, "trained", *progress)
-    return Status(
-        trial.name, "done", *progress, json.loads(result.read_bytes())["cells"][0]["mean"]
-    )
+        return now._replace(state="trained")
+    return now._replace(state="done", evaluated=json.loads(result.read_bytes())["cells"][0]["mean"])
 
 
 def run_trials(trials: list[Trial], workdir: epath.Path) -> list[Status]:

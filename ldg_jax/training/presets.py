@@ -13,11 +13,44 @@ from ldg_jax.training.config import TrainConfig
 Fields = dict[str, Any]
 
 # Where the fast recipe departs from the dataclasses' defaults.
+# Hopper and Walker2d act six times as often as the others, so they look more steps ahead.
 _FAST: dict[str, Fields] = {
-    "hopper": {},
-    "walker2d": {},
-    "halfcheetah": {},
-    "ant": {},
+    "hopper": {
+        "steps": 10_000_000,
+        "actor_layers": (128, 128),
+        "critic_layers": (128, 128),
+        "learning_rate": 1e-3,
+        "discount": 0.995,
+        "n_step": 8,
+        "reward_scale": 0.05,
+        "pessimism": 0.5,
+        "target_entropy": 0.0,  # With less, it settles for standing still.
+        "latent_dropout": 0.1,
+    },
+    "walker2d": {
+        "steps": 9_000_000,
+        "actor_layers": (128, 128),
+        "discount": 0.995,
+        "n_step": 10,
+        "reward_scale": 0.05,
+        "pessimism": 0.5,
+    },
+    "halfcheetah": {
+        "steps": 6_000_000,
+        "actor_delay": 2,
+        "learning_rate": 7e-4,
+        "n_step": 4,
+        "target_rate": 0.04,
+    },
+    "ant": {
+        "steps": 8_000_000,
+        "action_gain": 3.0,
+        "learning_rate": 4e-4,
+        "discount": 0.98,
+        "reward_scale": 0.2,
+        "initial_temperature": 0.01,
+        "target_entropy": -1.0,
+    },
 }
 
 _ON_ACCELERATORS: Fields = {
@@ -69,6 +102,7 @@ _PAPER: Fields = {
     "critic_layers": (256, 256),
     "decoder_layers": (256, 256),
     "critic_norm": False,
+    "action_gain": 1.0,
     "normalize_observations": False,
     "precision": "float32",
     "elbo_weight": 5.0,
@@ -80,7 +114,6 @@ _PAPER: Fields = {
     "latent_reuse": 1,
     "learning_rate": 3e-4,
     "decay_share": 0.0,
-    "weight_decay": 0.0,
     "discount": 0.99,
     "n_step": 1,
     "target_rate": 0.005,

@@ -24,8 +24,9 @@ class Ant(Task):
     ranges = Ranges(mass=(0.5, 2.0), damping=(0.5, 2.0), friction=(0.2, 1.0), torque=(0.5, 1.5))
     fast = FastProfile(
         substeps=5,
-        iterations=4,
-        line_search_iterations=8,
+        iterations=3,
+        line_search_iterations=6,
+        tips_only=True,
         touching=("left_ankle_geom", "right_ankle_geom", "third_ankle_geom", "fourth_ankle_geom"),
     )
     control_cost = 0.5
