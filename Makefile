@@ -36,17 +36,17 @@ $(VENV)/installed: pyproject.toml constraints.txt
 	@touch $@
 
 train: install
-	@$(BIN)/ldg train $(call flag,env,ENV) $(call flag,method,METHOD) $(call flag,seed,SEED) \
+	@exec $(BIN)/ldg train $(call flag,env,ENV) $(call flag,method,METHOD) $(call flag,seed,SEED) \
 		$(call flag,workdir,WORKDIR) $(ARGS)
 
 sweep: install
-	@$(BIN)/ldg sweep $(call flag,workdir,WORKDIR) $(ARGS) $(if $(SWEEP),$(call quoted,SWEEP))
+	@exec $(BIN)/ldg sweep $(call flag,workdir,WORKDIR) $(ARGS) $(if $(SWEEP),$(call quoted,SWEEP))
 
 test: install
 	$(BIN)/pytest --quiet --numprocesses=2 --dist=loadfile $(ARGS)
 
 bench: $(PEERS)/installed
-	@$(PEERS)/bin/ldg bench --peers=benchmarks $(ARGS)
+	@exec $(PEERS)/bin/ldg bench --peers=benchmarks $(ARGS)
 
 # The peers bring PyTorch and more, so they have an environment of their own. SBX declares an older
 # JAX than ours; it runs on ours, and a comparison across JAX versions would be unfair to it.

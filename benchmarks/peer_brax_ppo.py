@@ -1,4 +1,4 @@
-"""Brax's PPO, with the settings that Brax's training notebook gives for its Ant."""
+"""Brax's PPO, with the settings commonly used for Brax's own Ant."""
 
 import functools
 from collections.abc import Iterable

@@ -56,6 +56,8 @@ class Setting(NamedTuple):
         if typing.get_origin(kind) is not tuple:
             return self._scalar(kind, value)
         items = value if isinstance(value, list | tuple) else str(value).strip("[]()").split(",")
+        if not items:
+            raise InputError(f"{self.name} needs at least one value")
         return tuple(self._scalar(typing.get_args(kind)[0], item) for item in items)
 
     def _scalar(self, kind: type, value: object) -> Any:

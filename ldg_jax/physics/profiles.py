@@ -18,8 +18,6 @@ class FastProfile:
     line_search_iterations: int
     touching: tuple[str, ...]
     """The geoms that collide, and only with the floor."""
-    tips_only: bool = False
-    """Each of those capsules becomes the sphere at its far end: one contact in place of two."""
     implicit_damping: bool = False
     """It costs a second factorisation in every step, and only stiffly damped joints need it."""
 
@@ -31,22 +29,6 @@ class FastProfile:
         spec.option.ls_iterations = self.line_search_iterations
         if not self.implicit_damping:
             spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_EULERDAMP
-        if self.tips_only:
-            _shrink_to_tips(spec, self.touching)
         for geom in spec.geoms:
             geom.contype = int(geom.name in self.touching)
             geom.conaffinity = int(geom.type == mujoco.mjtGeom.mjGEOM_PLANE)
-
-
-def _shrink_to_tips(spec: mujoco.MjSpec, names: tuple[str, ...]) -> None:
-    """Keeps every body's inertia, and every geom's index and so its drawn friction."""
-    model = spec.compile()
-    spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
-    for name in names:
-        geom = spec.geom(name)
-        body, compiled = geom.parent, model.body(model.geom(name).bodyid[0])
-        body.explicitinertial = True
-        body.mass, body.inertia = compiled.mass[0], compiled.inertia
-        body.ipos, body.iquat = compiled.ipos, compiled.iquat
-        geom.type, geom.pos = mujoco.mjtGeom.mjGEOM_SPHERE, geom.fromto[3:]
-        geom.fromto[0] = float("nan")

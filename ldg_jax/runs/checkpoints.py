@@ -1,5 +1,7 @@
 """Asynchronous, atomic checkpoints of the whole training state."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import TypeVar
 
 import orbax.checkpoint as ocp
@@ -10,6 +12,15 @@ from ldg_jax.runs.arrays import from_arrays, to_arrays
 from ldg_jax.runs.files import is_local
 
 State = TypeVar("State")
+
+
+@contextlib.contextmanager
+def _reported(kind: type[Exception], what: str) -> Iterator[None]:
+    """Orbax and TensorStore raise errors of many kinds, and pages long. This gives one line."""
+    try:
+        yield
+    except Exception as error:
+        raise kind(f"{what}: {' '.join(str(error).split())[:300]}") from error
 
 
 class Checkpoints:
@@ -24,8 +35,9 @@ class Checkpoints:
 
     def save(self, step: int, state: object) -> None:
         """Copies `state` to the host, and writes it in the background."""
-        self._manager.wait_until_finished()  # So that there is one copy at a time.
-        self._manager.save(step, args=ocp.args.StandardSave(to_arrays(state)))
+        with _reported(OSError, f"cannot write a checkpoint in {self._folder}"):
+            self._manager.wait_until_finished()  # So that there is one copy at a time.
+            self._manager.save(step, args=ocp.args.StandardSave(to_arrays(state)))
 
     def restore(self, shapes: State) -> State | None:
         """The latest state, or None if there is none."""
@@ -33,13 +45,11 @@ class Checkpoints:
         if step is None:
             return None
         source = self._folder / str(step)
-        try:
+        with _reported(InputError, f"the checkpoint {source} is damaged"):
             arrays = self._manager.restore(step, args=ocp.args.StandardRestore())
-        except Exception as error:  # Orbax and TensorStore raise many kinds, and plain ones.
-            cause = str(error).splitlines()[0][:200]
-            raise InputError(f"the checkpoint {source} is damaged: {cause}") from error
         return from_arrays(shapes, arrays, source)
 
     def close(self) -> None:
         """Waits until all is written, and raises if it could not be."""
-        self._manager.close()
+        with _reported(OSError, f"cannot write a checkpoint in {self._folder}"):
+            self._manager.close()

@@ -23,10 +23,9 @@ class Ant(Task):
     control_period = 0.05
     ranges = Ranges(mass=(0.5, 2.0), damping=(0.5, 2.0), friction=(0.2, 1.0), torque=(0.5, 1.5))
     fast = FastProfile(
-        substeps=5,
+        substeps=7,  # With 5, Euler steps bounce the Ant out of its healthy range.
         iterations=3,
         line_search_iterations=6,
-        tips_only=True,
         touching=("left_ankle_geom", "right_ankle_geom", "third_ankle_geom", "fourth_ankle_geom"),
     )
     control_cost = 0.5
