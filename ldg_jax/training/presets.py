@@ -16,7 +16,7 @@ Fields = dict[str, Any]
 # Hopper and Walker2d act six times as often as the others, so they look more steps ahead.
 _FAST: dict[str, Fields] = {
     "hopper": {
-        "steps": 10_000_000,
+        "steps": 8_000_000,
         "actor_layers": (128, 128),
         "critic_layers": (128, 128),
         "learning_rate": 1e-3,
