@@ -12,7 +12,7 @@ import numpy as np
 from ldg_jax.bench.config import BenchConfig
 from ldg_jax.bench.learning import RACE_EPISODES, process_age, race_figures, race_goal
 from ldg_jax.bench.timing import STEPS_PER_SECOND, Figure
-from ldg_jax.envs.adapters.brax_env import BraxEnv
+from ldg_jax.envs.adapters.brax_env import BraxEnv, already_wrapped
 from ldg_jax.envs.make import build_env
 from ldg_jax.envs.task import EPISODE_STEPS
 from ldg_jax.training.presets import resolve
@@ -27,7 +27,7 @@ class RaceOver(Exception):
 
 def device_put_replicated(tree: Any, devices: list[jax.Device]) -> Any:
     """Brax 0.14 calls this function of JAX's, which JAX has removed."""
-    sharding = jax.NamedSharding(jax.sharding.Mesh(np.array(devices), "d"), jax.P("d"))
+    sharding = jax.NamedSharding(jax.sharding.Mesh(np.array(devices), "i"), jax.P("i"))
     return jax.tree.map(lambda x: jax.device_put(np.stack([x] * len(devices)), sharding), tree)
 
 
@@ -51,8 +51,8 @@ def run_race(
         seconds = process_age() - metrics["eval/walltime"]
         curve.append((seconds, float(metrics["eval/episode_reward"])))
         marks.append((step, seconds))
-        # Two epochs at least, as the first includes compiling.
-        late = seconds >= config.race_seconds and len(marks) > 2
+        # Three epochs at least, as Brax may compile in the first two.
+        late = seconds >= config.race_seconds and len(marks) > 3
         if late or curve[-1][1] >= race_goal(config.env):
             raise RaceOver
 
@@ -62,7 +62,7 @@ def run_race(
             num_timesteps=EPOCHS * epoch_steps,
             num_evals=EPOCHS + 1,
             episode_length=EPISODE_STEPS,
-            wrap_env=False,
+            wrap_env_fn=already_wrapped,
             max_devices_per_host=1,
             normalize_observations=True,
             num_envs=num_envs,
@@ -71,7 +71,7 @@ def run_race(
             deterministic_eval=True,
             progress_fn=progress,
         )
-    speeds = [(b[0] - a[0]) / (b[1] - a[1]) for a, b in itertools.pairwise(marks[1:])]
+    speeds = [(b[0] - a[0]) / (b[1] - a[1]) for a, b in itertools.pairwise(marks[2:])]
     substeps = env.task.substeps(env.model)
     yield Figure("training", subject, STEPS_PER_SECOND, speeds, num_envs, substeps, note)
     yield from race_figures(subject, config.env, num_envs, note, curve, config.race_seconds)

@@ -26,7 +26,7 @@ def race(config: BenchConfig) -> Iterable[Figure]:
         entropy_cost=1e-2,
         batch_size=batch_size,
     )
-    epoch_steps = 5 * 32 * batch_size * (12 if on_cpu else 24)
+    epoch_steps = 5 * 32 * batch_size * (8 if on_cpu else 24)
     note = f"4 epochs, batch {5 * batch_size}"
     return run_race("Brax PPO", train, num_envs, epoch_steps, note, config)
 

@@ -159,7 +159,7 @@ class Sac:
         env, time = sampling.draw_places(
             replay, place_key, config.batch_size, config.group_size, history
         )
-        # Consecutive offsets from a random start, so that a round repeats no transition.
+        # Evenly spaced offsets from a random start, so that a round repeats no transition.
         first = jax.random.randint(offset_key, time.shape, 0, config.latent_reuse)
         stride = max(1, config.latent_reuse // config.actor_delay)
         offset = (first + stride * jnp.arange(config.actor_delay)[:, None]) % config.latent_reuse

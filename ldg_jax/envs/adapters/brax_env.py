@@ -12,8 +12,13 @@ except ImportError as error:
     raise missing_extra("BraxEnv", "brax") from error
 
 
+def already_wrapped(env: Env, **_: object) -> Env:
+    """The `wrap_env_fn` for Brax's trainers. Its SAC fails under `wrap_env=False`."""
+    return env
+
+
 class BraxEnv(Env):
-    """Already batched, timed and reset, so Brax's trainers must be given `wrap_env=False`."""
+    """Already batched, timed and reset, so trainers need `wrap_env_fn=already_wrapped`."""
 
     def __init__(self, env: VectorEnv) -> None:
         self._env = env
