@@ -64,7 +64,7 @@ def test_composed_shifts_move_the_robot_as_they_do_in_gymnasium():
         world.reset(seed)
         physics = first.episode.physics
         world.env.unwrapped.set_state(physics.qpos[index], physics.qvel[index])
-        return [world.step(action[0])[0] for action in actions]
+        return np.array([world.step(action[0])[0] for action in actions])
 
     def error(index, shift):
         """Some seed gives the push the same direction."""
