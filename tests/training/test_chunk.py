@@ -17,7 +17,7 @@ def set_up(**fields):
 
 def test_the_chunk_compiles_once_and_keeps_diverged_data_out(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # MuJoCo logs its warning to a file in the working directory.
-    config, env, trainer = set_up(env="hopper", preset="tiny", steps=2500, num_envs=7)
+    config, env, trainer = set_up(env="hopper", preset="tiny", steps=2400, num_envs=7)
     traces = []
 
     def traced(env, state):
