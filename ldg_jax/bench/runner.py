@@ -5,7 +5,6 @@ This process never opens the device, so each case has all its memory and no othe
 
 import dataclasses
 import datetime
-import importlib.metadata
 import json
 import os
 import pathlib
@@ -70,11 +69,6 @@ def record(config: BenchConfig, figures: list[Figure]) -> str:
     (device,) = _run(_OURS, "device", config)
     cpuinfo = pathlib.Path("/proc/cpuinfo")
     models = re.findall(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else []
-    peer_versions = {
-        name: found.version
-        for name in _PEER_PACKAGES
-        for found in importlib.metadata.distributions(name=name)
-    }
     contents = {
         "date": datetime.date.today().isoformat(),
         "hardware": {
@@ -84,7 +78,7 @@ def record(config: BenchConfig, figures: list[Figure]) -> str:
             "cores": usable_cores(),
             "memory_gb": round(psutil.virtual_memory().total / 1e9),
         },
-        "versions": {"python": platform.python_version(), **package_versions(), **peer_versions},
+        "versions": {"python": platform.python_version(), **package_versions(*_PEER_PACKAGES)},
         "config": settings.flatten(config),
         "figures": [dataclasses.asdict(figure) for figure in figures],
     }

@@ -16,10 +16,10 @@ _PACKAGES = ("ldg-jax", "jax", "flax", "optax", "orbax-checkpoint", "mujoco", "g
 _BOOKKEEPING = ("format_version", "versions")
 
 
-def package_versions() -> dict[str, str]:
-    """The versions of the packages that decide a result."""
+def package_versions(*others: str) -> dict[str, str]:
+    """The versions of the packages that decide a result, and of any installed `others`."""
     found = {}
-    for name in _PACKAGES:
+    for name in _PACKAGES + others:
         for distribution in importlib.metadata.distributions(name=name):
             found[name] = distribution.version
     return found
