@@ -14,14 +14,16 @@ LAYERS = [
     {"__init__", "__main__"},
     {"cli"},
     {"sweeps", "bench"},
-    {"training", "evaluation"},
+    {"analysis", "export"},
+    {"training", "adaptation", "evaluation"},
     {"policy"},
     {"runs"},
     {"methods"},
     {"losses", "networks", "replay"},
     {"envs"},
+    {"vision"},
     {"physics"},
-    {"settings", "errors"},
+    {"settings", "errors", "parallel", "plugins"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
