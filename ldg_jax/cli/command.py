@@ -20,6 +20,7 @@ class Command:
     action: Callable[..., Any]
     flag_classes: tuple[type, ...]
     positionals: tuple[str, ...] = ()
+    """Their names. A last one that ends in "..." takes one argument or more."""
 
     @property
     def fields(self) -> dict[str, settings.Setting]:
@@ -46,7 +47,8 @@ class Command:
             raise unknown_name("flag", error.flagname, fields) from error
         except flags.Error as error:
             raise InputError(str(error)) from error
-        if len(positionals) != len(self.positionals):
+        surplus = len(positionals) - len(self.positionals)
+        if surplus < 0 or (surplus and not "".join(self.positionals).endswith("...")):
             raise InputError(f"{self._usage()}, but got {' '.join(positionals) or 'no argument'}")
         given = {name: registry[name].value for name in fields if registry[name].present}
         self.action(*positionals, **{name: fields[name].parse(given[name]) for name in given})
