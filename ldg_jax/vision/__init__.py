@@ -1,0 +1,1 @@
+"""A batched ray caster, and visual distractions."""
