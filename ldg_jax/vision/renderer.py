@@ -85,7 +85,7 @@ class Renderer:
         poses = poses._replace(xmat=poses.xmat.reshape(-1, 3, 3))
         offsets = (np.indices((_SAMPLES, _SAMPLES)).reshape(2, -1, 1, 1) + 0.5) / _SAMPLES
         ray = self._rays(look, tiles.pixel_grid(self.size)[:, None] + offsets)
-        canvas = Canvas(sky_color(look.sky, ray), jnp.full(ray.x.shape, FAR))
+        canvas = Canvas(sky_color(look.sky, ray, self._pixel), jnp.full(ray.x.shape, FAR))
         items, lights = self._place(self._baked, look, poses)
         canvas = Painter(ray, self._pixel / _SAMPLES, lights).paint(canvas, items)
         ray, depth = jax.tree.map(lambda a: a[_SAMPLES**2 // 2], (ray, canvas.depth))

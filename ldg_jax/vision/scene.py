@@ -18,7 +18,7 @@ from ldg_jax.vision.textures import Texture
 from ldg_jax.vision.vectors import TINY, Axes, Vec
 
 _SHOWN_GROUPS = 3
-_ROUND = (mjtGeom.mjGEOM_SPHERE, mjtGeom.mjGEOM_CAPSULE, mjtGeom.mjGEOM_CYLINDER)
+_FLAT_TOPPED = (mjtGeom.mjGEOM_PLANE, mjtGeom.mjGEOM_BOX, mjtGeom.mjGEOM_CYLINDER)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Shape:
     emission: float = 0.0
     texture: Texture | None = None
     tint: tuple[float, ...] = (1.0, 1.0, 1.0)
-    """The mean colour of a cube texture, which stands in for it."""
+    """The mean colour of a cube texture, or of one on a round solid, which stands in for it."""
 
     @property
     def is_plane(self) -> bool:
@@ -79,7 +79,7 @@ def visible_shapes(model: mujoco.MjModel, movable: tuple[str, ...]) -> list[Shap
         common = {"row": row, "opaque": bool(colors[row, 3] >= 0.995)}
         if source == "tendon":
             size = np.float32([model.tendon_width[index], 0, 0])
-            common |= _finish(model, material, mjtGeom.mjGEOM_CAPSULE, size) | {"texture": None}
+            common |= _finish(model, material, mjtGeom.mjGEOM_CAPSULE, size)
             shapes += [
                 Shape(source, ends, mjtGeom.mjGEOM_CAPSULE, size, rest=None, **common)
                 for ends in _stretches(model, index)
@@ -124,8 +124,11 @@ def _finish(model: mujoco.MjModel, material: int, kind: mjtGeom, size: np.ndarra
     if texture < 0:
         return finish
     pixels = texture_pixels(model, texture) / np.float32(255)
-    if model.tex_type[texture] != mujoco.mjtTexture.mjTEXTURE_2D:
+    if model.tex_type[texture] != mujoco.mjtTexture.mjTEXTURE_2D or kind not in _FLAT_TOPPED:
         return finish | {"tint": tuple(pixels.mean(axis=(0, 1), dtype=float).tolist())}
-    extent = size[[0, 0] if kind in _ROUND else [0, 1]]
-    extent = np.where((extent > 0) & (model.mat_texuniform[material] == 0), extent, 1)
-    return finish | {"texture": Texture(pixels, model.mat_texrepeat[material] / extent / 2)}
+    half = size[[0, 0] if kind == mjtGeom.mjGEOM_CYLINDER else [0, 1]]
+    stretch = np.where((half > 0) & (model.mat_texuniform[material] == 0), half, 1)
+    repeats = np.maximum(model.mat_texrepeat[material] / stretch / 2, TINY)
+    return finish | {
+        "texture": Texture(pixels, repeats, np.where(half, half, 0.5 / repeats) * [-1, 1])
+    }

@@ -17,10 +17,12 @@ class Texture:
     """[height, width, 3] in [0, 1]."""
     repeats: np.ndarray
     """Per metre, along x and y."""
+    corner: np.ndarray
+    """Where a repeat has its top left corner."""
 
     def color(self, x: jax.Array, y: jax.Array, sharpness: jax.Array) -> Vec:
         """The colour at a point of the shape's frame, blurred over 1 / `sharpness` metres."""
-        u, v = x * self.repeats[0] - 0.5, y * -self.repeats[1] - 0.5
+        u, v = (x - self.corner[0]) * self.repeats[0], (self.corner[1] - y) * self.repeats[1]
         per_repeat = sharpness * (1 / self.repeats.max())
         mean = self.pixels.mean(axis=(0, 1), dtype=float)
         height, width, _ = self.pixels.shape
@@ -41,8 +43,12 @@ def _square_wave(phase: jax.Array, sharpness: jax.Array) -> jax.Array:
     return jnp.clip((0.5 - jnp.abs(2 * (phase - jnp.floor(phase)) - 1)) * sharpness, -1, 1)
 
 
-def sky_color(faces: jax.Array, ray: Vec) -> Vec:
+def sky_color(faces: jax.Array, ray: Vec, pixel: float) -> Vec:
     """Looks rays up in an OpenGL cube map, whose y axis is the world's z."""
+    block = 2 ** max(round(np.log2(pixel * faces.shape[1] / 2)), 0)  # Texels in a pixel.
+    block = min(block, faces.shape[1])
+    window = (1, block, block, 1)
+    faces = jax.lax.reduce_window(faces / block**2, 0.0, jax.lax.add, window, window, "VALID")
     x, y, z = ray.x, ray.z, -ray.y
     axis = jnp.argmax(jnp.abs(jnp.stack([x, y, z])), axis=0)
     major = jnp.choose(axis, [x, y, z], mode="clip")
