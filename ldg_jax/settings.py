@@ -5,6 +5,7 @@ by its own name, which is unique across the nest.
 """
 
 import dataclasses
+import inspect
 import math
 import types
 import typing
@@ -26,9 +27,17 @@ def setting(
     above: float = -math.inf,
     high: float = math.inf,
     choices: Sequence[str] = (),
+    marks: str = "",
+    traced: bool = False,
 ) -> Any:
-    """Declares a field. Numbers must lie in [low, high] and exceed `above`."""
+    """Declares a field.
+
+    Numbers must lie in [low, high] and exceed `above`. Text must be among any `choices`, unless it
+    holds one of the characters in `marks`, as a path or a plugin's name does. A `traced` number
+    changes no shape, so runs that differ in it can share a compiled program.
+    """
     rules = {"meaning": meaning, "low": low, "above": above, "high": high, "choices": choices}
+    rules |= {"marks": marks, "traced": traced}
     return dataclasses.field(default=default, metadata=rules)
 
 
@@ -64,9 +73,11 @@ class Setting(NamedTuple):
         text = str(value).strip()
         if kind is str:
             choices = self.rules["choices"]
-            if choices and text.lower() not in choices:
+            if not choices or set(text) & set(self.rules["marks"]):
+                return text
+            if text.lower() not in choices:
                 raise unknown_name(self.name, text, choices)
-            return text.lower() if choices else text
+            return text.lower()
         if kind is bool:
             if text.lower() not in _BOOLEANS:
                 raise InputError(f"{self.name} must be true or false, not {text!r}")
@@ -96,8 +107,16 @@ def as_text(value: object) -> str:
 
 
 def _members(config_type: Any) -> Iterator[tuple[dataclasses.Field, Any]]:
-    hints = typing.get_type_hints(config_type)
-    return ((field, hints[field.name]) for field in dataclasses.fields(config_type))
+    """The declared fields and the nested configs of any dataclass, a Flax module included."""
+    hints: dict[str, Any] = {}
+    for base in reversed(config_type.__mro__):
+        hints |= inspect.get_annotations(base, eval_str=True)
+    for field in dataclasses.fields(config_type):
+        nested = field.default_factory is hints[field.name] and dataclasses.is_dataclass(
+            field.default_factory
+        )
+        if nested or "meaning" in field.metadata:
+            yield field, hints[field.name]
 
 
 def declared(config_type: Any) -> dict[str, Setting]:
@@ -111,34 +130,43 @@ def declared(config_type: Any) -> dict[str, Setting]:
     return found
 
 
-def parse(config_type: Any, values: Mapping[str, object]) -> dict[str, Any]:
-    """Checks flat `values` against a config class, and gives them their types."""
-    fields = declared(config_type)
+def parse(
+    config_type: Any, values: Mapping[str, object], more: Mapping[str, Setting] | None = None
+) -> dict[str, Any]:
+    """Checks flat `values` against a config class and any `more` fields, and gives them types."""
+    fields = declared(config_type) | dict(more or {})
     for name in values:
         if name not in fields:
             raise unknown_name("field", name, fields)
     return {name: fields[name].parse(value) for name, value in values.items()}
 
 
+def pick(config_type: Any, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `values` that are fields of a config class."""
+    return {name: values[name] for name in declared(config_type) if name in values}
+
+
 def build(config_type: type[Config], values: Mapping[str, object]) -> Config:
     """Makes a config from flat `values`. The other fields keep their defaults."""
-    parsed = parse(config_type, values)
+    return assemble(config_type, parse(config_type, values))
 
-    def assemble(kind: Any) -> Any:
-        members = {
-            field.name: assemble(member) if dataclasses.is_dataclass(member) else parsed[field.name]
-            for field, member in _members(kind)
-            if dataclasses.is_dataclass(member) or field.name in parsed
-        }
-        return kind(**members)
 
-    return assemble(config_type)
+def assemble(config_type: Any, values: Mapping[str, Any], **others: Any) -> Any:
+    """As `build`, for values that need no parsing. Those that are not its fields are ignored."""
+    members = {
+        field.name: assemble(kind, values) if dataclasses.is_dataclass(kind) else values[field.name]
+        for field, kind in _members(config_type)
+        if dataclasses.is_dataclass(kind) or field.name in values
+    }
+    return config_type(**members, **others)
 
 
 def flatten(config: Any) -> dict[str, Any]:
-    """The inverse of `build`."""
+    """The inverse of `build`. A field that holds a dict gives its entries."""
     flat: dict[str, Any] = {}
     for field in dataclasses.fields(config):
         value = getattr(config, field.name)
-        flat |= flatten(value) if dataclasses.is_dataclass(value) else {field.name: value}
+        if dataclasses.is_dataclass(value):
+            value = flatten(value)
+        flat |= value if isinstance(value, dict) else {field.name: value}
     return flat

@@ -4,13 +4,15 @@ import dataclasses
 import math
 from typing import Any
 
+import jax
 import mujoco
 import numpy as np
 
 from ldg_jax import settings
+from ldg_jax.envs.perception import Perception, make_sensor
 from ldg_jax.envs.schedule import Schedule
 from ldg_jax.envs.task import Task
-from ldg_jax.envs.tasks import TASKS, get_task
+from ldg_jax.envs.tasks import TASKS, VISUAL, get_task
 from ldg_jax.envs.vector import VectorEnv
 from ldg_jax.errors import InputError
 from ldg_jax.physics.dynamics import Factors, Ranges, build_table, draw_factors, stack_factors
@@ -22,7 +24,7 @@ MAX_ENVS = 2**18
 
 
 def _range(factor: str) -> Any:
-    meaning = f"LOW,HIGH multipliers on {factor}, or one fixed value. none: the paper's range."
+    meaning = f"LOW,HIGH multipliers on {factor}, or one fixed value. none: the task's range."
     return setting(None, meaning, above=0, high=100)
 
 
@@ -55,13 +57,20 @@ class EnvConfig:
     failure_rate: float = setting(
         0.0, "Share of episodes in which a random motor dies at a random step.", low=0, high=1
     )
+    pixels: bool = setting(False, "Observe camera frames, not the state. Pixel methods set it.")
+    image_size: int = setting(84, "Height and width of a frame.", low=16, high=512)
+    action_repeat: int | None = setting(
+        None, "Control steps for which a pixel task holds an action. none: its own.", low=1
+    )
 
     def __post_init__(self) -> None:
         self.ranges(self.task())
+        if self.pixels and self.env not in VISUAL:
+            raise InputError(f"{self.env} has no camera: the pixel tasks are {', '.join(VISUAL)}")
 
     def task(self) -> Task:
         """The task that this config names."""
-        return get_task(self.env, self.ankle_limit)
+        return get_task(self.env, self.ankle_limit, self.action_repeat)
 
     def ranges(self, task: Task) -> Ranges:
         """The task's ranges, with those given here in their place."""
@@ -79,12 +88,19 @@ def as_range(name: str, values: tuple[float, ...]) -> tuple[float, float]:
 
 
 def assemble_env(
-    config: EnvConfig, model: mujoco.MjModel, factors: Factors, schedule: Schedule
+    config: EnvConfig,
+    model: mujoco.MjModel,
+    factors: Factors,
+    schedule: Schedule,
+    rng: np.random.Generator,
+    perception: Perception,
 ) -> VectorEnv:
     """The env that runs `schedule` over the rows of `factors`."""
     task = config.task()
+    sensor = make_sensor(task, config.image_size if config.pixels else None, perception)
     engine = make_engine(config.engine, model, task.substeps(model), task.derived)
-    return VectorEnv(build_table(model, factors), schedule, task, model, engine)
+    starts = jax.device_put(task.starts(model, rng))
+    return VectorEnv(build_table(model, factors), schedule, task, model, engine, starts, sensor)
 
 
 def build_env(config: EnvConfig, seed: int) -> VectorEnv:
@@ -110,7 +126,7 @@ def build_env(config: EnvConfig, seed: int) -> VectorEnv:
         change_every=config.change_every,
         failure_rate=config.failure_rate * varied,
     )
-    return assemble_env(config, model, factors, schedule)
+    return assemble_env(config, model, factors, schedule, rng, Perception())
 
 
 def make_env(env: str, *, seed: int = 0, **fields: Any) -> VectorEnv:

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import struct
 
-from ldg_jax.envs.task import EPISODE_STEPS
+from ldg_jax.envs.task import EPISODE_STEPS, Task
 
 ANY = -1
 """In place of a motor or a step: draw one for each episode."""
@@ -72,22 +72,20 @@ class Schedule(struct.PyTreeNode):
             has_pushes=bool(arrays["push"].any()),
         )
 
-    def start(self, key: jax.Array, motors: int, staggered: bool) -> Conditions:
+    def start(self, key: jax.Array, task: Task, staggered: bool) -> Conditions:
         """The conditions of the first episode. `staggered` spreads the first redraws in time."""
         draws = jax.random.uniform(key, (5, len(self.start_row)))
         held = _below(draws[4], self.hold_steps * staggered)
-        return Conditions(
-            self.start_row, held, *self._draw_failure(draws, motors), _angle(draws[3])
-        )
+        return Conditions(self.start_row, held, *self._draw_failure(draws, task), _angle(draws[3]))
 
     def advance(
-        self, now: Conditions, key: jax.Array, age: jax.Array, ended: jax.Array, motors: int
+        self, now: Conditions, key: jax.Array, age: jax.Array, ended: jax.Array, task: Task
     ) -> Conditions:
         """The conditions of the next step, `age` steps into an episode that may have `ended`."""
         draws = jax.random.uniform(key, (5, len(age)))
         changes = (self.change_every > 0) & (age % jnp.maximum(self.change_every, 1) == 0)
         redraw = jnp.where(ended, now.held + 1 >= self.hold_steps, changes)
-        failing_motor, failure_step = self._draw_failure(draws, motors)
+        failing_motor, failure_step = self._draw_failure(draws, task)
         return Conditions(
             row=jnp.where(redraw, self.first_row + _below(draws[4], self.row_count), now.row),
             held=jnp.where(redraw, 0, now.held + 1),
@@ -96,26 +94,25 @@ class Schedule(struct.PyTreeNode):
             push_angle=jnp.where(age % self.push_every == 0, _angle(draws[3]), now.push_angle),
         )
 
-    def push_force(
-        self, now: Conditions, age: jax.Array, control_period: float, planar: bool
-    ) -> jax.Array:
+    def push_force(self, now: Conditions, age: jax.Array, task: Task) -> jax.Array:
         """The horizontal force on the torso in this step: [envs, 2]."""
         x, y = jnp.cos(now.push_angle), jnp.sin(now.push_angle)
-        direction = jnp.stack([jnp.sign(x), 0 * y] if planar else [x, y], axis=-1)
-        pushed = (age >= self.push_every) & (age % self.push_every < push_steps(control_period))
+        direction = jnp.stack([jnp.sign(x), 0 * y] if task.planar else [x, y], axis=-1)
+        pushed = (age >= self.push_every) & (age % self.push_every < push_steps(task))
         return (self.push * pushed)[:, None] * direction
 
-    def _draw_failure(self, draws: jax.Array, motors: int) -> tuple[jax.Array, jax.Array]:
-        motor = jnp.where(self.failing_motor == ANY, _below(draws[0], motors), self.failing_motor)
+    def _draw_failure(self, draws: jax.Array, task: Task) -> tuple[jax.Array, jax.Array]:
+        drawn = _below(draws[0], task.action_size)
+        motor = jnp.where(self.failing_motor == ANY, drawn, self.failing_motor)
         step = jnp.where(
-            self.failure_step == ANY, _below(draws[1], EPISODE_STEPS), self.failure_step
+            self.failure_step == ANY, _below(draws[1], task.episode_steps), self.failure_step
         )
         return motor, jnp.where(draws[2] < self.failure_rate, step, EPISODE_STEPS)
 
 
-def push_steps(control_period: float) -> int:
-    """The control steps that one push lasts."""
-    return max(1, round(PUSH_SECONDS / control_period))
+def push_steps(task: Task) -> int:
+    """The steps that one push lasts."""
+    return max(1, round(PUSH_SECONDS / (task.control_period * task.action_repeat)))
 
 
 def _below(uniform: jax.Array, limit: jax.Array | int) -> jax.Array:

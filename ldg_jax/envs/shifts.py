@@ -3,12 +3,13 @@
 import dataclasses
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ldg_jax import settings
 from ldg_jax.envs.make import EnvConfig, as_range, assemble_env
+from ldg_jax.envs.perception import Perception
 from ldg_jax.envs.schedule import ANY, Schedule
 from ldg_jax.envs.task import EPISODE_STEPS, TORSO, Task
 from ldg_jax.envs.vector import VectorEnv
@@ -27,9 +28,7 @@ def _factor(name: str) -> Any:
 
 
 @dataclasses.dataclass(frozen=True)
-class Shift:
-    """A set of changes, which all apply together. A factor is a number or (low, high)."""
-
+class _Physics:
     mass: tuple[float, ...] = setting(
         (1.0,),
         "Multiplies the bodies' masses. With LOW..HIGH, each is drawn on its own.",
@@ -54,9 +53,13 @@ class Shift:
     push_every: int = setting(100, "Steps between pushes.", low=1, high=_LAST_STEP)
     foreign_latent: bool = setting(False, "The policy gets z from another episode's history.")
 
+
+@dataclasses.dataclass(frozen=True)
+class Shift(Perception, _Physics):
+    """A set of changes, which all apply together. A factor is a number or (low, high)."""
+
     def __post_init__(self) -> None:
-        for name, value in settings.parse(Shift, vars(self)).items():
-            object.__setattr__(self, name, value)
+        super().__post_init__()
         if self.change_every and self.ranges == Ranges():
             raise InputError("change_every needs a factor to change, such as mass:0.5..2")
 
@@ -64,6 +67,16 @@ class Shift:
     def ranges(self) -> Ranges:
         """The four factors."""
         return Ranges(*(as_range(name, getattr(self, name)) for name in Ranges._fields))
+
+    @property
+    def perception(self) -> Perception:
+        """The changes to the senses."""
+        return cast(Perception, settings.assemble(Perception, vars(self)))
+
+    @property
+    def physics(self) -> "Shift":
+        """The same shift, with the senses as in training."""
+        return Shift(**settings.pick(_Physics, vars(self)))
 
     @property
     def scored_from(self) -> int:
@@ -76,6 +89,8 @@ class Shift:
             raise InputError(
                 f"{task.name} has motors 0 to {task.action_size - 1}, not {self.dead_motor}"
             )
+        if self.scored_from >= task.episode_steps:
+            raise InputError(f"failure_step must be under {task.name}'s {task.episode_steps} steps")
 
     def __str__(self) -> str:
         parts = [
@@ -99,7 +114,8 @@ def parse_shifts(text: str, task: Task) -> list[Shift]:
             raise InputError(f"{name} is given twice in the shift {text!r}")
         if (name, values) == ("dead_motor", "each"):
             values = "/".join(map(str, range(task.action_size)))
-        options[name] = values.replace("..", ",").split("/")
+        is_path = name == "backgrounds"
+        options[name] = [values] if is_path else values.replace("..", ",").split("/")
     return [
         settings.build(Shift, dict(zip(options, values, strict=True)))
         for values in itertools.product(*options.values())
@@ -112,7 +128,9 @@ def shifted_env(
     """One batch of `counts[i]` envs under `shifts[i]`, in that order.
 
     Every shift draws from the same stream, so its physics do not depend on the other shifts.
+    All must have the same `perception`.
     """
+    (perception,) = {shift.perception for shift in shifts}
     model = config.task().load_model(config.profile)
     parts, start_rows, row_counts, taken = [], [], [], 0
     for shift, count in zip(shifts, counts, strict=True):
@@ -145,4 +163,5 @@ def shifted_env(
         failing_motor=motor,
         **rules,
     )
-    return assemble_env(config, model, stack_factors(parts), schedule)
+    rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(5,)))
+    return assemble_env(config, model, stack_factors(parts), schedule, rng, perception)

@@ -1,21 +1,22 @@
 """What a task defines: its model, reset, observation, reward and termination."""
 
 import contextlib
-import importlib.resources
 import warnings
 from collections.abc import Iterator
-from typing import ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import mujoco
 import numpy as np
 
+from ldg_jax.errors import InputError
 from ldg_jax.physics.dynamics import Ranges
 from ldg_jax.physics.engine import Fields, PhysicsState
 from ldg_jax.physics.profiles import FastProfile
 
 EPISODE_STEPS = 1000
+"""No episode has more steps than this."""
 TORSO = 1
 """The index of the root body."""
 
@@ -33,93 +34,108 @@ def quiet_compiler() -> Iterator[None]:
         mujoco.set_mju_user_warning(usual)
 
 
-class Outcome(NamedTuple):
-    """How a task judges one control step."""
+class Moment(NamedTuple):
+    """One env at one instant."""
 
-    reward: jax.Array
-    terminated: jax.Array
-    position: jax.Array
-    """How far forward the robot now is. The next step is rewarded for the difference."""
+    qpos: jax.Array
+    qvel: jax.Array
+    derived: Fields
+    """The `MjData` fields that the task names, as the last step left them. Zeros at a reset."""
+    goal: jax.Array
+    """What the task drew for this episode."""
+
+
+class Move(NamedTuple):
+    """The control step that led to a moment."""
+
+    ctrl: jax.Array
+    """What reached the motors."""
+    velocity: jax.Array
+    """The change of `Task.position`, per second."""
 
 
 class Task:
-    """Forward locomotion as in Gymnasium v5. Methods take one env; the caller vmaps them."""
+    """The rules of an env. Methods take one env; the caller vmaps them."""
 
-    name: ClassVar[str]
-    gymnasium_id: ClassVar[str]
-    model_file: ClassVar[str]
-    observation_size: ClassVar[int]
-    action_size: ClassVar[int]
-    control_period: ClassVar[float]
-    """Seconds between actions."""
-    ranges: ClassVar[Ranges]
-    """LDG, Table B.2."""
-    fast: ClassVar[FastProfile]
-    control_cost: ClassVar[float]
-    reset_noise: ClassVar[float]
-    gaussian_reset_velocity: ClassVar[bool] = False
-    healthy_reward: ClassVar[float] = 1.0
-    planar: ClassVar[bool] = True
-    derived: ClassVar[tuple[str, ...]] = ()
-    """The `MjData` fields that `outcome` reads."""
+    name: str
+    observation_size: int
+    action_size: int
+    control_period: float
+    """Seconds in a control step."""
+    action_repeat = 1
+    """The control steps for which an action is held. Their rewards are summed."""
+    episode_steps = EPISODE_STEPS
+    """The actions after which an episode times out."""
+    ranges = Ranges()
+    """The physics to train on."""
+    fast: FastProfile | None = None
+    """None where the model has no cheaper form."""
+    planar = True
+    derived: tuple[str, ...] = ()
+    """The `MjData` fields that the task reads."""
+    reference: str | None = None
+    """The library whose own env can referee this task."""
+    success_reward: float | None = None
+    """For a task scored by success: the last reward from which an episode counts as one."""
 
-    def __init__(self) -> None:
-        self.has_ankle_limit = False
-        self.action_limit = np.ones(self.action_size, np.float32)
+    @property
+    def action_limit(self) -> np.ndarray:
         """Commands are clipped to ± this before they reach the motors."""
+        return np.ones(self.action_size, np.float32)
 
     def load_spec(self) -> mujoco.MjSpec:
-        """The model, from the installed Gymnasium."""
-        assets = importlib.resources.files("gymnasium") / "envs" / "mujoco" / "assets"
-        return mujoco.MjSpec.from_file(str(assets / self.model_file))
+        """The model."""
+        raise NotImplementedError
 
     def load_model(self, profile: str) -> mujoco.MjModel:
         """The compiled model under a physics profile."""
-        spec = self.load_spec()
-        if profile == "fast":
-            self.fast.apply(spec, self.control_period)
         with quiet_compiler():
+            spec = self.load_spec()
+            if profile == "fast" and self.fast:
+                self.fast.apply(spec, self.control_period)
             return spec.compile()
 
     def substeps(self, model: mujoco.MjModel) -> int:
         """Physics steps in a control step."""
         return round(self.control_period / model.opt.timestep)
 
-    def reset(self, model: mujoco.MjModel, key: jax.Array) -> PhysicsState:
-        """A fresh first state."""
-        noise = jax.random.uniform(key, (model.nq + model.nv,), minval=-1 + 1e-7, maxval=1)
-        qpos, qvel = noise[: model.nq], noise[model.nq :]
-        if self.gaussian_reset_velocity:
-            qvel = jnp.sqrt(2.0) * jax.scipy.special.erfinv(qvel)
-        return PhysicsState.at(
-            model, model.qpos0 + self.reset_noise * qpos, self.reset_noise * qvel
-        )
+    def starts(self, model: mujoco.MjModel, rng: np.random.Generator) -> Any:
+        """Arrays for `reset` to draw from, where drawing a first state needs the simulator."""
+        return None
 
-    def observe(self, state: PhysicsState) -> jax.Array:
-        """The observation as Gymnasium gives it."""
-        return jnp.concatenate([state.qpos[1:], jnp.clip(state.qvel, -10, 10)])
+    def reset(self, model: mujoco.MjModel, starts: Any, key: jax.Array) -> PhysicsState:
+        """A fresh first state."""
+        raise NotImplementedError
+
+    def draw_goal(self, key: jax.Array) -> jax.Array:
+        """An episode's `Moment.goal`."""
+        return jnp.zeros(0)
+
+    def observe(self, now: Moment) -> jax.Array:
+        """The state observation."""
+        raise NotImplementedError
 
     def features(self, observation: jax.Array) -> jax.Array:
         """What the agent makes of raw observations: [..., size] -> [..., size]."""
         return observation
 
-    def healthy(self, state: PhysicsState) -> jax.Array:
+    def healthy(self, now: Moment) -> jax.Array:
         """Whether the episode may go on."""
         return jnp.array(True)
 
-    def position(self, state: PhysicsState, derived: Fields) -> jax.Array:
+    def position(self, now: Moment) -> jax.Array:
         """The forward coordinate after a step. At a reset it is `qpos[0]`."""
-        return state.qpos[0]
+        return now.qpos[0]
 
-    def cost(self, ctrl: jax.Array, derived: Fields) -> jax.Array:
-        """What a step subtracts from the reward."""
-        return self.control_cost * jnp.sum(ctrl**2)
+    def reward(self, now: Moment, move: Move) -> jax.Array:
+        """The reward of the control step that arrived at `now`."""
+        raise NotImplementedError
 
-    def outcome(
-        self, position_before: jax.Array, state: PhysicsState, derived: Fields, ctrl: jax.Array
-    ) -> Outcome:
-        """Judges the step that applied `ctrl` and arrived at `state`."""
-        position, healthy = self.position(state, derived), self.healthy(state)
-        velocity = (position - position_before) / self.control_period
-        reward = velocity + self.healthy_reward * healthy - self.cost(ctrl, derived)
-        return Outcome(reward, ~healthy, position)
+    @property
+    def sensor_scale(self) -> np.ndarray:
+        """A typical swing of each observation, the unit in which sensors are miscalibrated."""
+        return np.ones(self.observation_size)
+
+    def tilted(self, angle: float) -> tuple[np.ndarray, np.ndarray]:
+        """(A, b): sensors on a mount that is pitched by `angle` read A·observation + b."""
+        raise InputError(f"{self.name} has no sensor mount to tilt")

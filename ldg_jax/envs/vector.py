@@ -1,7 +1,7 @@
 """Many copies of a task, each under its own physics, with automatic resets."""
 
 import functools
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import chex
 import jax
@@ -9,10 +9,12 @@ import jax.numpy as jnp
 import mujoco
 from flax import struct
 
+from ldg_jax import parallel
+from ldg_jax.envs.perception import Affine, Camera
 from ldg_jax.envs.schedule import Conditions, Schedule
-from ldg_jax.envs.task import EPISODE_STEPS, TORSO, Task
+from ldg_jax.envs.task import TORSO, Moment, Move, Task
 from ldg_jax.physics.dynamics import DynamicsTable
-from ldg_jax.physics.engine import Engine, PhysicsState
+from ldg_jax.physics.engine import Engine, Fields, PhysicsState, PhysicsStep
 
 Tree = TypeVar("Tree")
 
@@ -28,6 +30,7 @@ class Episode(struct.PyTreeNode):
     """The age at which the episode times out."""
     commands: jax.Array
     """The latest commands, newest first, for delayed envs: [envs, max_delay, actions]."""
+    goal: jax.Array
 
 
 class EnvState(struct.PyTreeNode):
@@ -38,6 +41,8 @@ class EnvState(struct.PyTreeNode):
     episode: Episode
     conditions: Conditions
     key: jax.Array
+    truth: jax.Array
+    """Behind a camera, the state observation, for a teacher. Otherwise [envs, 0]."""
 
 
 class TimeStep(struct.PyTreeNode):
@@ -74,11 +79,21 @@ class VectorEnv(struct.PyTreeNode):
     task: Task = struct.field(pytree_node=False)
     model: mujoco.MjModel = struct.field(pytree_node=False)
     engine: Engine = struct.field(pytree_node=False)
+    starts: Any = None
+    """`Task.starts`."""
+    sensor: Camera | Affine | None = None
 
     @property
     def num_envs(self) -> int:
         """The size of the batch."""
         return len(self.schedule.start_row)
+
+    @property
+    def observation_shape(self) -> tuple[int, ...]:
+        """Of one env: a uint8 frame behind a camera, and otherwise a float32 vector."""
+        if isinstance(self.sensor, Camera):
+            return (*self.sensor.renderer.size, 3)
+        return (self.task.observation_size,)
 
     def reset(self, key: jax.Array, staggered: bool = False) -> EnvState:
         """Starts every env.
@@ -86,19 +101,22 @@ class VectorEnv(struct.PyTreeNode):
         `staggered` cuts each first episode short at random, so that envs which never fall do not
         all time out, and change their physics, at the same step.
         """
-        key, episode_key, conditions_key, length_key = jax.random.split(key, 4)
+        key, *keys = jax.random.split(key, 4)
+        episode_key, conditions_key, length_key = map(parallel.own_key, keys)
         episode = self._new_episode(episode_key)
         if staggered:
-            length = jax.random.randint(length_key, (self.num_envs,), 1, EPISODE_STEPS + 1)
+            length = jax.random.randint(length_key, (self.num_envs,), 1, episode.length + 1)
             episode = episode.replace(length=length)
-        conditions = self.schedule.start(conditions_key, self.task.action_size, staggered)
-        return EnvState(jax.vmap(self.task.observe)(episode.physics), episode, conditions, key)
+        conditions = self.schedule.start(conditions_key, self.task, staggered)
+        observation, truth = self._sense(self._first_moment(episode))
+        return EnvState(observation, episode, conditions, key, truth)
 
     def step(self, state: EnvState, action: jax.Array) -> tuple[EnvState, TimeStep]:
         """Applies `action`, [envs, actions] in [-1, 1], and resets the envs whose episode ends."""
         chex.assert_shape(action, (self.num_envs, self.task.action_size))
         task, episode, conditions = self.task, state.episode, state.conditions
-        key, episode_key, conditions_key = jax.random.split(state.key, 3)
+        key, *keys = jax.random.split(state.key, 3)
+        episode_key, conditions_key = map(parallel.own_key, keys)
 
         command = jnp.clip(action, -task.action_limit, task.action_limit)
         commands = jnp.concatenate([command[:, None], episode.commands], axis=1)
@@ -109,44 +127,88 @@ class VectorEnv(struct.PyTreeNode):
         dynamics = self.table.rows(conditions.row)
         ctrl = jnp.where(dead, 0.0, dynamics.torque * command)
 
-        moved = self.engine.step(episode.physics, ctrl, dynamics.fields, self._forces(state))
-        outcome = jax.vmap(task.outcome)(episode.position, moved.state, moved.derived, ctrl)
-        diverged = moved.diverged | ~jnp.isfinite(outcome.reward)
+        moved, position, reward = self._hold(episode, ctrl, dynamics.fields, self._forces(state))
+        now = Moment(moved.state.qpos, moved.state.qvel, moved.derived, episode.goal)
+        diverged = moved.diverged | ~jnp.isfinite(reward)
         age = episode.age + 1
+        arrived = self._sense(now)
         timestep = TimeStep(
-            next_observation=select(
-                diverged, state.observation, jax.vmap(task.observe)(moved.state)
-            ),
-            reward=jnp.where(diverged, 0.0, outcome.reward),
-            terminated=outcome.terminated & ~diverged,
+            next_observation=select(diverged, state.observation, arrived[0]),
+            reward=jnp.where(diverged, 0.0, reward),
+            terminated=~jax.vmap(task.healthy)(now) & ~diverged,
             truncated=(age >= episode.length) & ~diverged,
             diverged=diverged,
             dynamics_id=conditions.row
             + failed * (1 + conditions.failing_motor) * len(self.table.torque),
         )
 
-        continued = Episode(moved.state, outcome.position, age, episode.length, commands[:, :-1])
-        episode = select(timestep.ended, self._new_episode(episode_key), continued)
-        conditions = self.schedule.advance(
-            conditions, conditions_key, age, timestep.ended, task.action_size
+        ended, fresh = timestep.ended, self._new_episode(episode_key)
+        continued = episode.replace(
+            physics=moved.state, position=position, age=age, commands=commands[:, :-1]
         )
-        return EnvState(jax.vmap(task.observe)(episode.physics), episode, conditions, key), timestep
+
+        def with_fresh_ones() -> tuple[jax.Array, jax.Array]:
+            return select(ended, self._sense(self._first_moment(fresh)), arrived)
+
+        if isinstance(self.sensor, Camera):  # In most steps no env ends, and frames are dear.
+            observation, truth = jax.lax.cond(ended.any(), with_fresh_ones, lambda: arrived)
+        else:
+            observation, truth = with_fresh_ones()
+        conditions = self.schedule.advance(conditions, conditions_key, age, ended, task)
+        episode = select(ended, fresh, continued)
+        return EnvState(observation, episode, conditions, key, truth), timestep
+
+    def _hold(
+        self, episode: Episode, ctrl: jax.Array, fields: Fields, forces: jax.Array | None
+    ) -> tuple[PhysicsStep, jax.Array, jax.Array]:
+        """Applies `ctrl` for one action: where that led, the position there, and the reward."""
+        task = self.task
+
+        def control_step(carry: tuple[PhysicsStep, jax.Array], _: None) -> tuple[Any, jax.Array]:
+            moved = self.engine.step(carry[0].state, ctrl, fields, forces)
+            now = Moment(moved.state.qpos, moved.state.qvel, moved.derived, episode.goal)
+            position = jax.vmap(task.position)(now)
+            move = Move(ctrl, (position - carry[1]) / task.control_period)
+            moved = moved.replace(diverged=moved.diverged | carry[0].diverged)
+            return (moved, position), jax.vmap(task.reward)(now, move)
+
+        still = PhysicsStep(episode.physics, self._blank(), jnp.zeros(self.num_envs, bool))
+        (moved, position), rewards = jax.lax.scan(
+            control_step, (still, episode.position), length=task.action_repeat
+        )
+        return moved, position, jnp.sum(rewards, axis=0)
+
+    def _sense(self, now: Moment) -> tuple[jax.Array, jax.Array]:
+        """`EnvState.observation` and `EnvState.truth`."""
+        observation = jax.vmap(self.task.observe)(now)
+        if isinstance(self.sensor, Camera):
+            return self.sensor(now.qpos, now.goal), observation
+        return self.sensor(observation) if self.sensor else observation, observation[:, :0]
+
+    def _blank(self) -> Fields:
+        data = mujoco.MjData(self.model)
+        return {
+            name: jnp.zeros((self.num_envs, *getattr(data, name).shape))
+            for name in self.task.derived
+        }
+
+    def _first_moment(self, episode: Episode) -> Moment:
+        return Moment(episode.physics.qpos, episode.physics.qvel, self._blank(), episode.goal)
 
     def _new_episode(self, key: jax.Array) -> Episode:
         keys = jax.random.split(key, self.num_envs)
-        physics = jax.vmap(functools.partial(self.task.reset, self.model))(keys)
+        physics = jax.vmap(functools.partial(self.task.reset, self.model, self.starts))(keys)
         return Episode(
             physics,
             position=physics.qpos[:, 0],
             age=jnp.zeros(self.num_envs, jnp.int32),
-            length=jnp.full(self.num_envs, EPISODE_STEPS, jnp.int32),
+            length=jnp.full(self.num_envs, self.task.episode_steps, jnp.int32),
             commands=jnp.zeros((self.num_envs, self.schedule.max_delay, self.task.action_size)),
+            goal=jax.vmap(lambda own: self.task.draw_goal(jax.random.fold_in(own, 2**30)))(keys),
         )
 
     def _forces(self, state: EnvState) -> jax.Array | None:
         if not self.schedule.has_pushes:
             return None
-        force = self.schedule.push_force(
-            state.conditions, state.episode.age, self.task.control_period, self.task.planar
-        )
+        force = self.schedule.push_force(state.conditions, state.episode.age, self.task)
         return jnp.zeros((self.num_envs, self.model.nbody, 6)).at[:, TORSO, :2].set(force)

@@ -43,6 +43,8 @@ class DynamicsTable(struct.PyTreeNode):
     """`MjModel` fields that differ between rows, derived constants included: [rows, ...]."""
     torque: jax.Array
     """[rows, 1]."""
+    factors: jax.Array
+    """What only a privileged method may see: `describe`."""
 
     def rows(self, index: jax.Array) -> "DynamicsTable":
         """The table of the rows at `index`."""
@@ -64,6 +66,18 @@ def stack_factors(parts: list[Factors]) -> Factors:
     return Factors(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
 
 
+def describe(model: mujoco.MjModel, factors: Factors) -> np.ndarray:
+    """The multipliers that have an effect, less one, side by side: [rows, factors]."""
+    nominal = (model.body_mass, model.dof_damping, model.geom_friction[:, 0], np.ones(1))
+    columns = [column[:, value > 0] for column, value in zip(factors, nominal, strict=True)]
+    return np.concatenate(columns, axis=1, dtype=np.float32) - 1
+
+
+def factor_count(model: mujoco.MjModel) -> int:
+    """The width of `describe`."""
+    return describe(model, draw_factors(model, Ranges(), 1, np.random.default_rng(0))).shape[1]
+
+
 def build_table(model: mujoco.MjModel, factors: Factors) -> DynamicsTable:
     """Applies `factors` to `model`, and has MuJoCo recompute each row's derived constants."""
     batch = Batch(model, len(factors.torque))
@@ -77,4 +91,5 @@ def build_table(model: mujoco.MjModel, factors: Factors) -> DynamicsTable:
         for name, column in expanded.items()
         if column is not None and not name.startswith(("cam_", "light_"))
     }
-    return DynamicsTable(fields, jnp.asarray(factors.torque.astype(np.float32)))
+    torque = factors.torque.astype(np.float32)
+    return DynamicsTable(fields, jnp.asarray(torque), jnp.asarray(describe(model, factors)))

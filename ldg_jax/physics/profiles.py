@@ -16,8 +16,8 @@ class FastProfile:
     iterations: int
     """Newton iterations of the constraint solver."""
     line_search_iterations: int
-    touching: tuple[str, ...]
-    """The geoms that collide, and only with the floor."""
+    touching: tuple[str, ...] | None = None
+    """The geoms that collide, and only with the floor. None leaves the contacts as they are."""
     implicit_damping: bool = False
     """It costs a second factorisation in every step, and only stiffly damped joints need it."""
 
@@ -29,6 +29,8 @@ class FastProfile:
         spec.option.ls_iterations = self.line_search_iterations
         if not self.implicit_damping:
             spec.option.disableflags |= mujoco.mjtDisableBit.mjDSBL_EULERDAMP
+        if self.touching is None:
+            return
         for geom in spec.geoms:
             geom.contype = int(geom.name in self.touching)
             geom.conaffinity = int(geom.type == mujoco.mjtGeom.mjGEOM_PLANE)

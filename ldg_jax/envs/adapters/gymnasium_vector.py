@@ -20,8 +20,11 @@ class GymnasiumVectorEnv(gymnasium.vector.VectorEnv):
     def __init__(self, env: VectorEnv) -> None:
         self.metadata = {"autoreset_mode": gymnasium.vector.AutoresetMode.SAME_STEP}
         self.num_envs = env.num_envs
-        self.single_observation_space = gymnasium.spaces.Box(
-            -np.inf, np.inf, (env.task.observation_size,)
+        shape = env.observation_shape
+        self.single_observation_space = (
+            gymnasium.spaces.Box(0, 255, shape, np.uint8)
+            if len(shape) == 3
+            else gymnasium.spaces.Box(-np.inf, np.inf, shape)
         )
         self.single_action_space = gymnasium.spaces.Box(-1.0, 1.0, (env.task.action_size,))
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)

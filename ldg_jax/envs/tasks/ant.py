@@ -3,16 +3,17 @@
 import jax
 import jax.numpy as jnp
 import mujoco
+import numpy as np
 
-from ldg_jax.envs.task import TORSO, Task
+from ldg_jax.envs.task import TORSO, Moment
+from ldg_jax.envs.tasks.locomotion import Locomotion, turn
 from ldg_jax.physics.dynamics import Ranges
-from ldg_jax.physics.engine import Fields, PhysicsState
 from ldg_jax.physics.profiles import FastProfile
 
 _CONTACT_COST = 5e-4
 
 
-class Ant(Task):
+class Ant(Locomotion):
     """Four legs in three dimensions."""
 
     name = "ant"
@@ -32,6 +33,7 @@ class Ant(Task):
     reset_noise = 0.1
     gaussian_reset_velocity = True
     planar = False
+    velocities = 14
     derived = ("xpos", "cfrc_ext")
 
     def load_spec(self) -> mujoco.MjSpec:
@@ -44,9 +46,9 @@ class Ant(Task):
         )
         return spec
 
-    def observe(self, state: PhysicsState) -> jax.Array:
+    def observe(self, now: Moment) -> jax.Array:
         """All but the position on the floor."""
-        return jnp.concatenate([state.qpos[2:], state.qvel])
+        return jnp.concatenate([now.qpos[2:], now.qvel])
 
     def features(self, observation: jax.Array) -> jax.Array:
         """Turns the torso's linear velocity into the torso's frame. LDG, appendix B.5."""
@@ -57,15 +59,22 @@ class Ant(Task):
         local = velocity - w * twist + jnp.cross(axis, twist)
         return jnp.concatenate([observation[..., :13], local, observation[..., 16:]], axis=-1)
 
-    def healthy(self, state: PhysicsState) -> jax.Array:
+    def healthy(self, now: Moment) -> jax.Array:
         """Neither sunk nor flying."""
-        return (state.qpos[2] >= 0.2) & (state.qpos[2] <= 1.0)
+        return (now.qpos[2] >= 0.2) & (now.qpos[2] <= 1.0)
 
-    def position(self, state: PhysicsState, derived: Fields) -> jax.Array:
+    def position(self, now: Moment) -> jax.Array:
         """Gymnasium reads `xpos`, which lags `qpos` by part of a physics step."""
-        return derived["xpos"][TORSO, 0]
+        return now.derived["xpos"][TORSO, 0]
 
-    def cost(self, ctrl: jax.Array, derived: Fields) -> jax.Array:
+    def cost(self, now: Moment, ctrl: jax.Array) -> jax.Array:
         """Control cost and contact cost."""
-        contact = jnp.sum(jnp.clip(derived["cfrc_ext"], -1, 1) ** 2)
-        return super().cost(ctrl, derived) + _CONTACT_COST * contact
+        contact = jnp.sum(jnp.clip(now.derived["cfrc_ext"], -1, 1) ** 2)
+        return super().cost(now, ctrl) + _CONTACT_COST * contact
+
+    def tilted(self, angle: float) -> tuple[np.ndarray, np.ndarray]:
+        """The orientation gains a turn about the torso's y axis, and its rates turn back."""
+        matrix, (cos, sin) = np.eye(self.observation_size), (np.cos(angle / 2), np.sin(angle / 2))
+        matrix[1:5, 1:5] = np.kron([[cos, -sin], [sin, cos]], np.eye(2))
+        matrix[16:19:2, 16:19:2] = turn(angle)
+        return matrix, np.zeros(self.observation_size)

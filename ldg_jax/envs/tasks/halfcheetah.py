@@ -3,19 +3,20 @@
 import jax
 import jax.numpy as jnp
 
-from ldg_jax.envs.task import Task
+from ldg_jax.envs.task import Moment
+from ldg_jax.envs.tasks.locomotion import Locomotion
 from ldg_jax.physics.dynamics import Ranges
-from ldg_jax.physics.engine import PhysicsState
 from ldg_jax.physics.profiles import FastProfile
 
 
-class HalfCheetah(Task):
+class HalfCheetah(Locomotion):
     """A planar runner that cannot fall."""
 
     name = "halfcheetah"
     gymnasium_id = "HalfCheetah-v5"
     model_file = "half_cheetah.xml"
     observation_size = 17
+    velocities = 9
     action_size = 6
     control_period = 0.05
     ranges = Ranges(mass=(0.5, 2.0), damping=(0.5, 2.0), friction=(0.4, 1.0), torque=(0.5, 1.5))
@@ -31,6 +32,6 @@ class HalfCheetah(Task):
     gaussian_reset_velocity = True
     healthy_reward = 0.0
 
-    def observe(self, state: PhysicsState) -> jax.Array:
+    def observe(self, now: Moment) -> jax.Array:
         """Velocities are not clipped."""
-        return jnp.concatenate([state.qpos[1:], state.qvel])
+        return jnp.concatenate([now.qpos[1:], now.qvel])

@@ -2,22 +2,24 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from ldg_jax.envs.task import Task
+from ldg_jax.envs.task import Moment
+from ldg_jax.envs.tasks.locomotion import Locomotion
 from ldg_jax.physics.dynamics import Ranges
-from ldg_jax.physics.engine import PhysicsState
 from ldg_jax.physics.profiles import FastProfile
 
 _ANKLES = [2, 5]
 
 
-class Walker2d(Task):
+class Walker2d(Locomotion):
     """Two planar legs."""
 
     name = "walker2d"
     gymnasium_id = "Walker2d-v5"
     model_file = "walker2d_v5.xml"
     observation_size = 17
+    velocities = 9
     action_size = 6
     control_period = 0.008
     ranges = Ranges(mass=(0.5, 2.0), damping=(0.5, 2.0), torque=(0.5, 1.5))
@@ -28,11 +30,15 @@ class Walker2d(Task):
     reset_noise = 5e-3
 
     def __init__(self, ankle_limit: bool = False) -> None:
-        super().__init__()
-        self.has_ankle_limit = ankle_limit
-        if ankle_limit:
-            self.action_limit[_ANKLES] = 0.2  # ±20 N·m of ±100. LDG, appendix B.5.
+        self._ankle_limit = ankle_limit
 
-    def healthy(self, state: PhysicsState) -> jax.Array:
+    @property
+    def action_limit(self) -> np.ndarray:
+        """The ankles may be held to ±20 N·m of ±100. LDG, appendix B.5."""
+        limit = super().action_limit
+        limit[_ANKLES] = 0.2 if self._ankle_limit else 1.0
+        return limit
+
+    def healthy(self, now: Moment) -> jax.Array:
         """Neither fallen nor flying."""
-        return (state.qpos[1] > 0.8) & (state.qpos[1] < 2.0) & (jnp.abs(state.qpos[2]) < 1.0)
+        return (now.qpos[1] > 0.8) & (now.qpos[1] < 2.0) & (jnp.abs(now.qpos[2]) < 1.0)
