@@ -1,66 +1,26 @@
-"""The learner: soft actor-critic, conditioned on z, with the method's objectives beside it."""
+"""The learner on states: soft actor-critic, conditioned on z, with a method's objectives."""
 
-import dataclasses
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
 import optax
 from flax import struct
 
-from ldg_jax.envs.vector import TimeStep
-from ldg_jax.errors import InputError
+from ldg_jax.envs.vector import EnvState, TimeStep
 from ldg_jax.losses import sac
 from ldg_jax.losses.masking import masked_mean
-from ldg_jax.methods.agent import Agent, AgentParams, Params
-from ldg_jax.methods.objectives import Evidence, Metrics, Objective
+from ldg_jax.methods.agent import AgentParams, StateAgent
+from ldg_jax.methods.learner import ADAM, Context, LearnerConfig, Metrics, Params, descend
+from ldg_jax.methods.objectives import Evidence, Objective, Step
 from ldg_jax.networks.gaussian import Gaussian
 from ldg_jax.networks.heads import TwinCritic
 from ldg_jax.networks.moments import Moments
 from ldg_jax.replay import sampling
 from ldg_jax.replay.buffer import Replay
-from ldg_jax.settings import setting
 
-
-@dataclasses.dataclass(frozen=True)
-class SacConfig:
-    """The learner's settings."""
-
-    batch_size: int = setting(256, "Rows in each update.", low=2, high=2**15)
-    actor_delay: int = setting(
-        4, "Critic updates for each update of actor, encoder and decoder.", low=1, high=256
-    )
-    group_size: int = setting(
-        2, "Windows drawn together from one env, as InfoNCE's positives.", low=1
-    )
-    latent_reuse: int = setting(
-        8, "A window's z serves the critics for this many following steps.", low=1, high=1000
-    )
-    learning_rate: float = setting(5e-4, "Adam's rate, for all networks.", above=0, high=1)
-    decay_share: float = setting(
-        0.5, "The rate falls linearly to zero over this last share of training.", low=0, high=1
-    )
-    discount: float = setting(0.99, "γ.", low=0, high=1)
-    n_step: int = setting(3, "Steps of reward in each target.", low=1, high=100)
-    reward_scale: float = setting(0.1, "Multiplies rewards in the critics' target.", above=0)
-    target_rate: float = setting(
-        0.1, "Polyak step of the target critics, after each actor update.", above=0, high=1
-    )
-    pessimism: float = setting(
-        0.0, "0: the mean of the two critics. 1: their minimum.", low=0, high=1
-    )
-    initial_temperature: float = setting(0.05, "α at the start.", above=0)
-    target_entropy: float = setting(-0.25, "Per action dimension.", low=-20, high=0.69)
-    latent_dropout: float = setting(
-        0.03, "Chance that actor and critics get zeros for z in training.", low=0, high=1
-    )
-    sample_latent: bool = setting(False, "Actor and critics learn on a sample of z, not its mean.")
-
-    def __post_init__(self) -> None:
-        if self.batch_size % self.group_size:
-            raise InputError(
-                f"batch_size {self.batch_size} is not a multiple of group_size {self.group_size}"
-            )
+FUTURE_STEPS = 10
+"""`Evidence.later` is one of this many steps after the window, as in CaDM."""
 
 
 class ActorSide(struct.PyTreeNode):
@@ -89,39 +49,55 @@ class SacState(struct.PyTreeNode):
         return AgentParams(self.actor_side.encoder, self.actor_side.actor, self.feature_moments)
 
 
+class Draws(NamedTuple):
+    """The random numbers of one round: [batch, ...]."""
+
+    latent: jax.Array
+    kept: jax.Array
+    action: jax.Array
+    target_action: jax.Array
+    """[actor_delay, batch, actions]."""
+
+
 class Batch(struct.PyTreeNode):
     """The data of one round of updates."""
 
     window: jax.Array
     now: sampling.Transitions
     """The single step after each window: [batch, ...]."""
+    later: sampling.Transitions
     returns: sampling.Transitions
     """n-step transitions shortly after each window: [actor_delay, batch, ...]."""
     separate: jax.Array
+    draws: Draws
 
 
 class Sac:
-    """Pure functions on a `SacState`.
+    """A `Learner`.
 
     A round of updates encodes one batch of windows once. The critics take `actor_delay` steps on
     transitions that follow those windows, while the actor, encoder and objectives take one.
     """
 
-    def __init__(self, config: SacConfig, agent: Agent, objectives: tuple[Objective, ...]) -> None:
+    def __init__(
+        self, config: LearnerConfig, agent: StateAgent, objectives: tuple[Objective, ...] = ()
+    ) -> None:
         self.config = config
         self.agent = agent
         self.objectives = objectives
         self.critic: Any = TwinCritic(agent.config)
-        self._adam = optax.scale_by_adam()
 
     def init(self, key: jax.Array, replay: Replay) -> SacState:
-        """A fresh state. `replay` gives only shapes."""
-        agent_key, critic_key, *objective_keys = jax.random.split(key, 2 + len(self.objectives))
-        params, batch = self.agent.init(agent_key), self.sample(replay, key)
-        evidence = self._evidence(params, params.moments, batch, key, jnp.zeros(()))
-        critic = self.critic.init(
-            critic_key, evidence.observation, evidence.action, evidence.latent
-        )
+        """See `Learner`."""
+        agent_key, key = jax.random.split(key)
+        return self.init_around(self.agent.init(agent_key), self.sample(replay, key), key)
+
+    def init_around(self, params: AgentParams, batch: Batch, key: jax.Array) -> SacState:
+        """A fresh state for an agent that has `params`. `batch` gives only shapes."""
+        critic_key, *objective_keys = jax.random.split(key, 1 + len(self.objectives))
+        evidence = self._evidence(params, params.moments, batch, jnp.zeros(()))
+        now, context = evidence.now, self.critic_context(evidence.latent, batch)
+        critic = self.critic.init(critic_key, now.observation, now.action, context)
         actor_side = ActorSide(
             params.encoder,
             params.actor,
@@ -130,17 +106,34 @@ class Sac:
             ),
             jnp.log(jnp.float32(self.config.initial_temperature)),
         )
-        optimizers = self._adam.init(actor_side), self._adam.init(critic)
+        optimizers = ADAM.init(actor_side), ADAM.init(critic)
         return SacState(actor_side, critic, critic, *optimizers, params.moments, params.moments)
 
+    def infer(self, params: AgentParams, window: jax.Array) -> Gaussian:
+        """The z on which the actor learns."""
+        return self.agent.infer(params, window)
+
+    def critic_context(self, latent: jax.Array, batch: Batch) -> jax.Array:
+        """What the critics know of the physics."""
+        # The RL gradient reaches z through the action alone. Through the critics' own input, the
+        # encoder would learn to report whichever physics pays best.
+        return jax.lax.stop_gradient(latent)
+
     def explore(
-        self, state: SacState, window: jax.Array, observation: jax.Array, key: jax.Array
+        self, state: SacState, envs: EnvState, window: jax.Array, key: jax.Array, context: Context
     ) -> jax.Array:
-        """A sampled action for each env."""
+        """See `Learner`."""
+        return self.explore_on(self.infer(state.agent, window).mean, state, envs, key, context)
+
+    def explore_on(
+        self, latent: jax.Array, state: SacState, envs: EnvState, key: jax.Array, context: Context
+    ) -> jax.Array:
+        """A sampled action for each env, given its z."""
         dropout_key, noise_key = jax.random.split(key)
-        latent = self.agent.infer(state.agent, window).mean * self._kept(dropout_key, len(window))
-        policy = self.agent.decide(state.agent, observation, latent)
-        return jnp.tanh(policy.sample(jax.random.normal(noise_key, policy.mean.shape)))
+        latent *= self._kept(dropout_key, len(latent))
+        policy = self.agent.decide(state.agent, envs.observation, latent)
+        noise = context.noise(noise_key, policy.mean.shape, self.config.noise_hold)
+        return jnp.tanh(policy.sample(noise))
 
     def observe(self, state: SacState, observation: jax.Array, step: TimeStep) -> SacState:
         """Adds one step of every env to the normalisers."""
@@ -152,54 +145,56 @@ class Sac:
         )
 
     def sample(self, replay: Replay, key: jax.Array) -> Batch:
-        """Draws the data of one round."""
-        config, history = self.config, self.agent.config.history
-        size = self.agent.task.observation_size
-        place_key, offset_key = jax.random.split(key)
-        env, time = sampling.draw_places(
-            replay, place_key, config.batch_size, config.group_size, history
+        """See `Learner`."""
+        config, history, task = self.config, self.agent.config.history, self.agent.task
+        size, rows = task.observation_size, config.own_rows
+        place_key, offset_key, later_key, latent_key, kept_key, action_key = jax.random.split(
+            key, 6
         )
+        env, time = sampling.draw_places(replay, place_key, rows, config.group_size, history)
         # Evenly spaced offsets from a random start, so that a round repeats no transition.
         first = jax.random.randint(offset_key, time.shape, 0, config.latent_reuse)
         stride = max(1, config.latent_reuse // config.actor_delay)
         offset = (first + stride * jnp.arange(config.actor_delay)[:, None]) % config.latent_reuse
+        later = jax.random.randint(later_key, time.shape, 0, FUTURE_STEPS)
+        actions = jax.random.normal(action_key, (1 + config.actor_delay, rows, task.action_size))
         return Batch(
             window=self.agent.window_from_replay(
                 sampling.windows(replay, env, time, history, size)
             ),
             now=sampling.transitions(replay, env, time, size),
+            later=sampling.transitions(replay, env, time, size, offset=later),
             returns=sampling.transitions(
                 replay, env, time, size, config.n_step, config.discount, offset
             ),
             separate=sampling.separate_windows(env, time, history),
+            draws=Draws(
+                jax.random.normal(latent_key, (rows, self.agent.latent_size)),
+                self._kept(kept_key, rows),
+                actions[0],
+                actions[1:],
+            ),
         )
 
-    def update(
-        self, state: SacState, batch: Batch, key: jax.Array, progress: jax.Array
-    ) -> tuple[SacState, Metrics]:
-        """One round of updates, `progress` of the way through training."""
+    def update(self, state: SacState, batch: Batch, context: Context) -> tuple[SacState, Metrics]:
+        """See `Learner`."""
         config = self.config
-        latent_key, dropout_key, target_key, action_key = jax.random.split(key, 4)
-        rate = config.learning_rate * jnp.minimum(1, (1 - progress) / max(config.decay_share, 1e-9))
-        kept = self._kept(dropout_key, config.batch_size)
 
         def actor_side_loss(side: ActorSide) -> tuple[jax.Array, tuple[jax.Array, Metrics]]:
             params = state.agent.replace(encoder=side.encoder)
-            evidence = self._evidence(params, state.change_moments, batch, latent_key, progress)
-            latent = kept * (evidence.latent if config.sample_latent else evidence.posterior.mean)
-            loss, metrics = self._actor_loss(side, state.critic, evidence, latent, action_key)
+            evidence = self._evidence(params, state.change_moments, batch, context.progress)
+            latent = evidence.latent if config.sample_latent else evidence.posterior.mean
+            latent *= batch.draws.kept
+            loss, metrics = self._actor_loss(side, state.critic, evidence.now, latent, batch)
             for objective, own in zip(self.objectives, side.objectives, strict=True):
                 term, more = cast(tuple[jax.Array, Metrics], objective.apply(own, evidence))
                 loss, metrics = loss + term, metrics | more
             return loss, (latent, metrics)
 
+        rate = config.rate(context.progress)
         gradient, (latent, metrics) = jax.grad(actor_side_loss, has_aux=True)(state.actor_side)
-        trained, critic_metrics = self._update_critic(
-            state, batch.returns, latent, target_key, rate
-        )
-        actor_side, optimizer = self._descend(
-            state.actor_side, state.actor_optimizer, gradient, rate
-        )
+        trained, critic_metrics = self._update_critic(state, batch, latent, rate)
+        actor_side, optimizer = descend(state.actor_side, state.actor_optimizer, gradient, rate)
         target = optax.incremental_update(trained.critic, state.target_critic, config.target_rate)
         return (
             trained.replace(actor_side=actor_side, actor_optimizer=optimizer, target_critic=target),
@@ -211,24 +206,26 @@ class Sac:
         return jax.random.bernoulli(key, 1 - self.config.latent_dropout, (rows, 1))
 
     def _evidence(
-        self,
-        params: AgentParams,
-        change_moments: Moments,
-        batch: Batch,
-        key: jax.Array,
-        progress: jax.Array,
+        self, params: AgentParams, change_moments: Moments, batch: Batch, progress: jax.Array
     ) -> Evidence:
-        now, features = batch.now, self.agent.task.features
-        posterior = self.agent.infer(params, batch.window)
-        change = features(now.next_observation) - features(now.observation)
+        def seen(step: sampling.Transitions) -> Step:
+            features = self.agent.task.features
+            change = features(step.next_observation) - features(step.observation)
+            return Step(
+                self.agent.perceive(params, step.observation),
+                step.action,
+                self.agent.perceive(params, step.next_observation),
+                change_moments.standardize(change),
+                step.valid,
+            )
+
+        posterior = self.infer(params, batch.window)
         return Evidence(
             posterior=posterior,
-            latent=posterior.sample(jax.random.normal(key, posterior.mean.shape)),
-            observation=self.agent.perceive(params, now.observation),
-            action=now.action,
-            change=change_moments.standardize(change),
-            dynamics_id=now.dynamics_id,
-            valid=now.valid,
+            latent=posterior.sample(batch.draws.latent),
+            now=seen(batch.now),
+            later=seen(batch.later),
+            dynamics_id=batch.now.dynamics_id,
             separate=batch.separate,
             progress=progress,
         )
@@ -239,45 +236,37 @@ class Sac:
         critic: Params,
         observation: jax.Array,
         latent: jax.Array,
-        key: jax.Array,
+        context: jax.Array,
+        noise: jax.Array,
     ) -> tuple[jax.Array, jax.Array]:
         """Q and log π of an action sampled at each normalised `observation`."""
         policy = cast(Gaussian, self.agent.actor.apply(actor, observation, latent))
-        action, log_prob = policy.squashed_sample(jax.random.normal(key, policy.mean.shape))
-        # The RL gradient reaches z through the action alone. Through the critics' own input, the
-        # encoder would learn to report whichever physics pays best.
-        q = self.critic.apply(critic, observation, action, jax.lax.stop_gradient(latent))
+        action, log_prob = policy.squashed_sample(noise)
+        q = self.critic.apply(critic, observation, action, context)
         return sac.blend_twins(q, self.config.pessimism), log_prob
 
     def _actor_loss(
-        self, side: ActorSide, critic: Params, evidence: Evidence, latent: jax.Array, key: jax.Array
+        self, side: ActorSide, critic: Params, now: Step, latent: jax.Array, batch: Batch
     ) -> tuple[jax.Array, Metrics]:
-        q, log_prob = self._soft_value(side.actor, critic, evidence.observation, latent, key)
-        temperature = jnp.exp(jax.lax.stop_gradient(side.log_temperature))
+        context = self.critic_context(latent, batch)
+        q, log_prob = self._soft_value(
+            side.actor, critic, now.observation, latent, context, batch.draws.action
+        )
         target_entropy = self.config.target_entropy * self.agent.task.action_size
-        rows = sac.actor_loss(q, log_prob, temperature)
-        rows += sac.temperature_loss(side.log_temperature, log_prob, target_entropy)
-        return masked_mean(rows, evidence.valid), {
-            "q": masked_mean(q, evidence.valid),
-            "entropy": masked_mean(-log_prob, evidence.valid),
-            "temperature": temperature,
-        }
+        return soft_actor_loss(q, log_prob, side.log_temperature, target_entropy, now.valid)
 
     def _update_critic(
-        self,
-        state: SacState,
-        steps: sampling.Transitions,
-        latent: jax.Array,
-        key: jax.Array,
-        rate: jax.Array,
+        self, state: SacState, batch: Batch, latent: jax.Array, rate: jax.Array
     ) -> tuple[SacState, Metrics]:
+        steps, context = batch.returns, self.critic_context(latent, batch)
         # Actor and target critics stand still in a round, so all its targets are one large product.
         q, log_prob = self._soft_value(
             state.actor_side.actor,
             state.target_critic,
             self.agent.perceive(state.agent, jax.lax.collapse(steps.next_observation, 0, 2)),
             jnp.tile(latent, (self.config.actor_delay, 1)),
-            key,
+            jnp.tile(context, (self.config.actor_delay, 1)),
+            jax.lax.collapse(batch.draws.target_action, 0, 2),
         )
         targets = sac.soft_target(
             self.config.reward_scale * steps.reward,
@@ -291,11 +280,11 @@ class Sac:
             observation, action, target, valid = data
 
             def loss(critic: Params) -> jax.Array:
-                q = self.critic.apply(critic, observation, action, latent)
+                q = self.critic.apply(critic, observation, action, context)
                 return masked_mean(sac.critic_loss(q, target), valid)
 
             value, gradient = jax.value_and_grad(loss)(carry[0])
-            return self._descend(*carry, gradient, rate), value
+            return descend(*carry, gradient, rate), value
 
         data = (
             self.agent.perceive(state.agent, steps.observation),
@@ -310,13 +299,20 @@ class Sac:
             "critic_loss": jnp.mean(losses)
         }
 
-    def _descend(
-        self,
-        params: Params,
-        optimizer: optax.OptState,
-        gradient: Params,
-        rate: jax.Array,
-    ) -> tuple[Params, optax.OptState]:
-        direction, optimizer = self._adam.update(gradient, optimizer)
-        moved = jax.tree.map(lambda p, d: p - rate * d, params, direction)
-        return moved, optimizer
+
+def soft_actor_loss(
+    q: jax.Array,
+    log_prob: jax.Array,
+    log_temperature: jax.Array,
+    target_entropy: float,
+    valid: jax.Array,
+) -> tuple[jax.Array, Metrics]:
+    """The loss of the actor and of its temperature, and what to log of them."""
+    temperature = jnp.exp(jax.lax.stop_gradient(log_temperature))
+    rows = sac.actor_loss(q, log_prob, temperature)
+    rows += sac.temperature_loss(log_temperature, log_prob, target_entropy)
+    return masked_mean(rows, valid), {
+        "q": masked_mean(q, valid),
+        "entropy": masked_mean(-log_prob, valid),
+        "temperature": temperature,
+    }

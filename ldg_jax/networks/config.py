@@ -37,6 +37,15 @@ class NetworkConfig:
         above=0,
     )
     normalize_observations: bool = setting(True, "Standardise observations by running statistics.")
+    frame_stack: int = setting(3, "Frames that a pixel agent acts on.", low=1, high=16)
+    image_channels: tuple[int, ...] = setting(
+        (32, 64), "Channels of each convolution on frames.", low=1, high=1024
+    )
+    image_kernels: tuple[int, ...] = setting((4, 3), "Their kernel sizes.", low=1, high=16)
+    image_strides: tuple[int, ...] = setting((4, 3), "Their strides.", low=1, high=16)
+    feature_size: int = setting(
+        100, "The features that a pixel agent's heads read.", low=2, high=_MAX_WIDTH
+    )
     precision: str = setting(
         "float32",
         "Type of the networks' matrix products in training. Weights are always float32.",
@@ -50,5 +59,15 @@ class NetworkConfig:
             raise InputError(
                 f"strides {self.strides} exceed kernels {self.kernels}, skipping steps"
             )
+        if not len(self.image_channels) == len(self.image_kernels) == len(self.image_strides):
+            raise InputError("image_channels, image_kernels and image_strides differ in length")
         if self.latent_norm and self.latent_size == 1:
             raise InputError("latent_norm makes a z of latent_size 1 constant: turn it off")
+
+    @property
+    def least_image_size(self) -> int:
+        """The frame that the convolutions reduce to one pixel."""
+        size = 1
+        for kernel, stride in zip(self.image_kernels[::-1], self.image_strides[::-1], strict=True):
+            size = (size - 1) * stride + kernel
+        return size

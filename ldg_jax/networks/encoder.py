@@ -48,6 +48,20 @@ class TemporalConvEncoder(nn.Module):
         return gaussian_head(x.reshape(len(x), -1), config.latent_size)
 
 
+class FactorEncoder(nn.Module):
+    """RMA's encoder of the true physics."""
+
+    config: NetworkConfig
+
+    @nn.compact
+    def __call__(self, factors: jax.Array) -> jax.Array:
+        """[batch, factors] -> [batch, latent]."""
+        x = factors
+        for width in (256, 128):
+            x = nn.relu(dense(width, self.config.precision)(x))
+        return dense(self.config.latent_size)(x)
+
+
 class NoEncoder(nn.Module):
     """A z of no dimensions, for a policy that sees only the present."""
 

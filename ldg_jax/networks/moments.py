@@ -4,6 +4,8 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
+from ldg_jax import parallel
+
 _EPSILON = 1e-5
 _CLIP = 10.0
 
@@ -22,11 +24,13 @@ class Moments(struct.PyTreeNode):
 
     def update(self, rows: jax.Array, valid: jax.Array) -> "Moments":
         """Adds the `valid` ones of `rows`: [batch, size], [batch]. The others may hold anything."""
-        added = jnp.sum(valid)
-        count = self.count + added
         offsets = jnp.where(valid[:, None], rows - self.mean, 0.0)
-        shift = jnp.sum(offsets, axis=0) / jnp.maximum(count, 1)
-        excess = (jnp.sum(offsets**2, axis=0) - added * self.variance) / jnp.maximum(count, 1)
+        added, first, second = parallel.total(
+            (jnp.sum(valid), jnp.sum(offsets, axis=0), jnp.sum(offsets**2, axis=0))
+        )
+        count = self.count + added
+        shift = first / jnp.maximum(count, 1)
+        excess = (second - added * self.variance) / jnp.maximum(count, 1)
         return Moments(count, self.mean + shift, jnp.maximum(self.variance + excess - shift**2, 0))
 
     def standardize(self, x: jax.Array) -> jax.Array:

@@ -23,6 +23,8 @@ class Slots(struct.PyTreeNode):
     dynamics_id: jax.Array
     terminated: jax.Array
     valid: jax.Array
+    frame: jax.Array
+    """Behind a camera, the uint8 frame; `pair` then holds the state. Otherwise of size 0."""
 
 
 class Replay(struct.PyTreeNode):
@@ -33,7 +35,9 @@ class Replay(struct.PyTreeNode):
     """The time of each env's next write: [envs]. Time t lives in slot t % capacity."""
 
     @classmethod
-    def create(cls, num_envs: int, capacity: int, pair_size: int) -> "Replay":
+    def create(
+        cls, num_envs: int, capacity: int, pair_size: int, frame_shape: tuple[int, ...] = (0,)
+    ) -> "Replay":
         """An empty buffer of `capacity` slots for each env."""
         shape = (num_envs, capacity)
         slots = Slots(
@@ -43,6 +47,7 @@ class Replay(struct.PyTreeNode):
             dynamics_id=jnp.zeros(shape, jnp.int32),
             terminated=jnp.zeros(shape, bool),
             valid=jnp.zeros(shape, bool),
+            frame=jnp.zeros((*shape, *frame_shape), jnp.uint8),
         )
         return cls(slots, jnp.zeros(num_envs, jnp.int32))
 
@@ -52,9 +57,19 @@ class Replay(struct.PyTreeNode):
         return self.slots.valid.shape[1]
 
     def add(
-        self, observation: jax.Array, age: jax.Array, action: jax.Array, step: TimeStep
+        self,
+        observation: jax.Array,
+        age: jax.Array,
+        action: jax.Array,
+        step: TimeStep,
+        truth: jax.Array | None = None,
     ) -> "Replay":
         """Stores one step of every env. Of a diverged step, only its first observation stays."""
+        following, frames = step.next_observation, [jnp.zeros((len(age), 0), jnp.uint8)] * 2
+        if self.slots.frame.size:
+            assert truth is not None
+            frames = [observation, following]
+            observation, following = truth, jnp.zeros_like(truth)
         taken = jnp.where(step.diverged[:, None], 0.0, action)
         now = Slots(
             jnp.concatenate([observation, taken], axis=-1),
@@ -63,10 +78,12 @@ class Replay(struct.PyTreeNode):
             step.dynamics_id,
             step.terminated,
             ~step.diverged,
+            frames[0],
         )
         after = jax.tree.map(jnp.zeros_like, now).replace(
-            pair=jnp.concatenate([step.next_observation, jnp.zeros_like(action)], axis=-1),
+            pair=jnp.concatenate([following, jnp.zeros_like(action)], axis=-1),
             age=age + 1,
+            frame=frames[1],
         )
         envs = jnp.arange(len(self.cursor))[:, None]
         times = (self.cursor[:, None] + jnp.arange(2)) % self.capacity
@@ -83,7 +100,7 @@ class Replay(struct.PyTreeNode):
         # Rows of a flat array are the gather that every backend does fastest.
         index = env * self.capacity + time % self.capacity
         slots = jax.tree.map(
-            lambda ring: ring.reshape(-1, *ring.shape[2:]).at[index].get(mode="promise_in_bounds"),
+            lambda ring: jax.lax.collapse(ring, 0, 2).at[index].get(mode="promise_in_bounds"),
             self.slots,
         )
         return slots.replace(valid=slots.valid & (time < self.cursor[env]))

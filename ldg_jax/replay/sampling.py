@@ -19,6 +19,8 @@ class Transitions(struct.PyTreeNode):
     next_observation: jax.Array
     dynamics_id: jax.Array
     valid: jax.Array
+    steps: jax.Array
+    """How many steps were summed."""
 
 
 def draw_places(
@@ -59,6 +61,16 @@ def windows(
     return jnp.where((times < first)[..., None] & is_action, 0.0, pairs)
 
 
+def frame_stacks(replay: Replay, env: jax.Array, time: jax.Array, depth: int) -> jax.Array:
+    """The frames up to each place, the episode's first standing in for earlier ones.
+
+    [batch] -> [batch, depth, height, width, 3], oldest first.
+    """
+    first = (time - replay.read(env, time).age)[:, None]
+    times = jnp.maximum(time[:, None] + jnp.arange(1 - depth, 1), first)
+    return replay.read(env[:, None], times).frame
+
+
 def transitions(
     replay: Replay,
     env: jax.Array,
@@ -88,4 +100,5 @@ def transitions(
         next_observation=replay.read(env, start + steps).pair[..., :observation_size],
         dynamics_id=now.dynamics_id,
         valid=now.valid & (now.age == replay.read(env, time).age + offset),
+        steps=steps,
     )

@@ -7,11 +7,11 @@ import pytest
 
 from ldg_jax.envs.task import Task
 from ldg_jax.envs.vector import TimeStep
-from ldg_jax.methods.objectives import ObjectiveConfig
-from ldg_jax.methods.registry import METHODS, Method
-from ldg_jax.methods.sac import Sac, SacConfig
+from ldg_jax.methods.agent import StateAgent
+from ldg_jax.methods.learner import Context, LearnerConfig
+from ldg_jax.methods.sac import Sac
 from ldg_jax.networks.config import NetworkConfig
-from ldg_jax.networks.encoder import TemporalConvEncoder
+from ldg_jax.networks.encoder import NoEncoder, TemporalConvEncoder
 from ldg_jax.replay.buffer import Replay
 
 ENVS, ROUNDS, GAMMA = 64, 600, 0.8
@@ -32,7 +32,11 @@ class Probe(Task):
     action_size = 1
 
 
-def make_learner(method, **fields):
+def at(progress, step=0):
+    return Context(jnp.float32(progress), jnp.int32(step), jnp.int32(0), jnp.zeros((1, 0)))
+
+
+def make_learner(encoder=NoEncoder, **fields):
     settings = {
         "batch_size": 64,
         "latent_reuse": 1,
@@ -44,8 +48,7 @@ def make_learner(method, **fields):
         "reward_scale": 1.0,
         "initial_temperature": 1e-4,
     }
-    objectives = tuple(kind(ObjectiveConfig(), NETWORKS) for kind in method.objectives)
-    return Sac(SacConfig(**settings | fields), method.agent(Probe(), NETWORKS), objectives)
+    return Sac(LearnerConfig(**settings | fields), StateAgent(Probe(), NETWORKS, encoder(NETWORKS)))
 
 
 def fit(learner, respond):
@@ -71,8 +74,8 @@ def fit(learner, respond):
         replay, _ = jax.lax.scan(collect, Replay.create(ENVS, 64, 2), (jnp.arange(40) % 2, actions))
 
         def update(state, i):
-            one, other = jax.random.split(jax.random.fold_in(key, i))
-            return learner.update(state, learner.sample(replay, one), other, i / ROUNDS)
+            batch = learner.sample(replay, jax.random.fold_in(key, i))
+            return learner.update(state, batch, at(i / ROUNDS))
 
         return jax.lax.scan(update, learner.init(key, replay), jnp.arange(ROUNDS))[0]
 
@@ -86,7 +89,7 @@ def q_values(learner, state, observation, action=0.0):
 
 @pytest.mark.parametrize("n_step", [1, 3])
 def test_a_terminal_reward_is_discounted_and_not_bootstrapped(n_step):
-    learner = make_learner(METHODS["sac_dr"], n_step=n_step)
+    learner = make_learner(n_step=n_step)
     state = fit(learner, lambda age, _: (age, age + 1, age == 1, False))
     np.testing.assert_allclose(q_values(learner, state, 1.0), 1, atol=0.03)
     np.testing.assert_allclose(q_values(learner, state, 0.0), GAMMA, atol=0.03)
@@ -94,13 +97,13 @@ def test_a_terminal_reward_is_discounted_and_not_bootstrapped(n_step):
 
 def test_a_timeout_bootstraps_from_the_true_last_observation():
     """State 1 pays 1 and leads to itself, where the episode is cut off and reset to state 0."""
-    learner = make_learner(METHODS["sac_dr"])
+    learner = make_learner()
     state = fit(learner, lambda age, _: (age, 1, False, age == 1))
     np.testing.assert_allclose(q_values(learner, state, 1.0), 1 / (1 - GAMMA), atol=0.15)
 
 
 def test_the_actor_finds_the_best_action_at_the_target_entropy():
-    learner = make_learner(METHODS["sac_dr"], initial_temperature=0.03, target_entropy=-0.5)
+    learner = make_learner(initial_temperature=0.03, target_entropy=-0.5)
     state = fit(learner, lambda age, a: (-((a - 0.4 + 0.8 * age) ** 2), age + 1, age == 1, False))
     policy = learner.agent.decide(state.agent, jnp.array([[0.0], [1.0]]), jnp.zeros((2, 0)))
     np.testing.assert_allclose(np.tanh(policy.mean[:, 0]), [0.4, -0.4], atol=0.07)
@@ -110,7 +113,7 @@ def test_the_actor_finds_the_best_action_at_the_target_entropy():
 
 def test_the_rl_gradient_reaches_the_encoder():
     """With no objectives the encoder still moves, unless dropout hides z from the actor."""
-    learner = make_learner(Method(TemporalConvEncoder))
+    learner = make_learner(TemporalConvEncoder)
     replay = Replay.create(ENVS, 64, 2)
     noise = jax.random.normal(jax.random.key(0), replay.slots.pair.shape)
     slots = replay.slots.replace(pair=noise, valid=~replay.slots.valid, age=replay.slots.age + 4)
@@ -120,11 +123,19 @@ def test_the_rl_gradient_reaches_the_encoder():
         @jax.jit
         def run():
             state = learner.init(key, replay)
-            after = learner.update(state, learner.sample(replay, key), key, jnp.zeros(()))[0]
+            after = learner.update(state, learner.sample(replay, key), at(0))[0]
             moved = jax.tree.map(jnp.subtract, after.agent.encoder, state.agent.encoder)
             return jnp.array([jnp.abs(leaf).max() for leaf in jax.tree.leaves(moved)])
 
         return run()
 
     assert encoder_step(learner).min() > 0
-    assert encoder_step(make_learner(Method(TemporalConvEncoder), latent_dropout=1.0)).max() == 0
+    assert encoder_step(make_learner(TemporalConvEncoder, latent_dropout=1.0)).max() == 0
+
+
+def test_held_noise_is_standard_normal_and_mostly_lasts_for_its_hold():
+    keys = jax.random.split(jax.random.key(0), 3)
+    noise = [
+        at(0, step).noise(key, (20_000,), 4) for step, key in zip((4, 7, 8), keys, strict=True)
+    ]
+    np.testing.assert_allclose(np.cov(noise), [[1, 0.64, 0], [0.64, 1, 0], [0, 0, 1]], atol=0.04)

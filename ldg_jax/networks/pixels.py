@@ -1,0 +1,84 @@
+"""The networks that see: convolutions on a stack of frames, and the projections after them."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from ldg_jax.networks.config import NetworkConfig
+from ldg_jax.networks.layers import dense
+
+
+def image_patches(x: jax.Array, kernel: int, stride: int) -> jax.Array:
+    """The inputs of a convolution: [batch, frames, H, W, C] -> [batch, h, w, frames·kernel²·C]."""
+    batch, frames, height, width, _ = x.shape
+    rows, columns = (height - kernel) // stride + 1, (width - kernel) // stride + 1
+    if kernel == stride:
+        x = x[:, :, : rows * kernel, : columns * kernel]
+        x = x.reshape(batch, frames, rows, kernel, columns, -1).transpose(0, 2, 4, 1, 3, 5)
+    else:
+        taps = [
+            jax.lax.slice(
+                x,
+                (0, 0, i, j, 0),
+                (
+                    batch,
+                    frames,
+                    i + (rows - 1) * stride + 1,
+                    j + (columns - 1) * stride + 1,
+                    x.shape[4],
+                ),
+                (1, 1, stride, stride, 1),
+            )
+            for i in range(kernel)
+            for j in range(kernel)
+        ]
+        x = jnp.concatenate(taps, axis=-1).transpose(0, 2, 3, 1, 4)
+    return x.reshape(batch, rows, columns, -1)
+
+
+class Convolutions(nn.Module):
+    """Unpadded, with a ReLU after each. They are matrix products, as in `TemporalConvEncoder`."""
+
+    config: NetworkConfig
+
+    @nn.compact
+    def __call__(self, frames: jax.Array) -> jax.Array:
+        """[batch, frames, height, width, 3] in 0..255, oldest first -> [batch, features]."""
+        config, x = self.config, frames
+        layers = zip(config.image_channels, config.image_kernels, config.image_strides, strict=True)
+        for index, (channels, kernel, stride) in enumerate(layers):
+            patches = image_patches(x, kernel, stride)
+            rows = patches.reshape(-1, patches.shape[-1])
+            if index == 0:
+                rows = (rows.astype(jnp.float32) - 96) / 64
+            x = nn.relu(dense(channels, config.precision)(rows))
+            x = x.reshape(len(frames), 1, *patches.shape[1:3], channels)
+        return x.reshape(len(frames), -1)
+
+
+class Projection(nn.Module):
+    """From the convolutions to the bounded features that a head reads."""
+
+    config: NetworkConfig
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        """[batch, ...] -> [batch, feature_size]."""
+        config = self.config
+        return jnp.tanh(nn.LayerNorm(epsilon=1e-5)(dense(config.feature_size, config.precision)(x)))
+
+
+class InverseHead(nn.Module):
+    """The action between two steps, from their convolutions: PAD's self-supervised task."""
+
+    config: NetworkConfig
+    action_size: int
+
+    @nn.compact
+    def __call__(self, before: jax.Array, after: jax.Array) -> jax.Array:
+        """[batch, ...], [batch, ...] -> [batch, actions]."""
+        projection = Projection(self.config)
+        x = jnp.concatenate([projection(before), projection(after)], axis=-1)
+        for width in self.config.actor_layers:
+            x = nn.relu(dense(width, self.config.precision)(x))
+        return dense(self.action_size)(x)
