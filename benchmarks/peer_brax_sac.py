@@ -17,16 +17,15 @@ def race(config: BenchConfig) -> Iterable[Figure]:
     updates = round(num_envs * recipe.update_ratio)
     train = functools.partial(
         sac.train,
-        batch_size=recipe.sac.batch_size,
+        batch_size=recipe.learner.batch_size,
         grad_updates_per_step=updates,
-        discounting=recipe.sac.discount,
-        learning_rate=recipe.sac.learning_rate,
+        discounting=recipe.learner.discount,
+        learning_rate=recipe.learner.learning_rate,
         min_replay_size=recipe.warmup_steps,
         max_replay_size=recipe.replay_size,
     )
-    note = (
-        f"1 update per {num_envs / updates:g} steps, batch {recipe.sac.batch_size}, actor every 1"
-    )
+    batch = recipe.learner.batch_size
+    note = f"1 update per {num_envs / updates:g} steps, batch {batch}, actor every 1"
     return run_race("Brax SAC", train, num_envs, 600 * num_envs, note, config)
 
 

@@ -70,10 +70,10 @@ def matched(envs: VecEnv, recipe: TrainConfig) -> SAC:
     return SAC(
         "MlpPolicy",
         envs,
-        batch_size=recipe.sac.batch_size,
+        batch_size=recipe.learner.batch_size,
         train_freq=recipe.cycle_vector_steps,
-        gradient_steps=round(recipe.cycle_rounds * recipe.sac.actor_delay),
-        policy_delay=recipe.sac.actor_delay,
+        gradient_steps=round(recipe.cycle_rounds * recipe.learner.actor_delay),
+        policy_delay=recipe.learner.actor_delay,
         policy_kwargs={"net_arch": widths},
         seed=0,
     )

@@ -3,7 +3,7 @@
 import dataclasses
 
 from ldg_jax.envs.make import MAX_ENVS
-from ldg_jax.envs.tasks import TASKS
+from ldg_jax.envs.tasks import LOCOMOTION
 from ldg_jax.physics.selection import ENGINES
 from ldg_jax.settings import setting
 
@@ -14,7 +14,7 @@ CASES = ("stepping", "update", "training", "startup", "latency", "evaluation", "
 class BenchConfig:
     """What to time, and for how long."""
 
-    env: str = setting("ant", "The task.", choices=tuple(TASKS))
+    env: str = setting("ant", "The task.", choices=tuple(LOCOMOTION))
     only: tuple[str, ...] = setting(CASES, "The cases to run.", choices=CASES)
     engines: tuple[str, ...] | None = setting(
         None, "Engines to step. none: all that suit this machine.", choices=ENGINES

@@ -8,13 +8,13 @@ from typing import Any
 import jax
 import psutil
 
+from ldg_jax import settings
 from ldg_jax.bench.config import BenchConfig
 from ldg_jax.bench.timing import STEPS_PER_SECOND, Figure, time_calls
 from ldg_jax.envs.make import build_env
 from ldg_jax.envs.tasks import get_task
 from ldg_jax.evaluation.protocols import full_range, paper_cells
 from ldg_jax.evaluation.suite import evaluate
-from ldg_jax.methods.sac import SacState
 from ldg_jax.policy.policy import Policy
 from ldg_jax.training.chunk import Trainer, TrainState
 from ldg_jax.training.config import TrainConfig
@@ -32,7 +32,7 @@ class _Run:
     def __init__(self, env: str, **fields: Any) -> None:
         self.config = resolve({"env": env, **fields})
         self.env = build_env(self.config.world, self.config.seed)
-        self.trainer = Trainer(self.config, self.env)
+        self.trainer = Trainer(self.config)
         self.state = jax.jit(self.trainer.init)(self.env, jax.random.PRNGKey(self.config.seed))
         self._chunk = jax.jit(self.trainer.chunk, donate_argnums=1)
 
@@ -43,8 +43,8 @@ class _Run:
 def recipe_note(config: TrainConfig) -> str:
     """The settings without which a training speed means nothing."""
     return (
-        f"1 update per {1 / config.update_ratio:g} steps, batch {config.sac.batch_size}, "
-        f"actor every {config.sac.actor_delay}"
+        f"1 update per {1 / config.update_ratio:g} steps, batch {config.learner.batch_size}, "
+        f"actor every {config.learner.actor_delay}"
     )
 
 
@@ -54,15 +54,17 @@ def update(config: BenchConfig) -> Iterable[Figure]:
     run.advance()
 
     @jax.jit
-    def rounds(state: TrainState) -> SacState:
+    def rounds(state: TrainState) -> Any:
         keys = jax.random.split(state.key, _ROUNDS_PER_CALL)
-        return jax.lax.scan(lambda s, key: run.trainer.update(state, s, key), state.learner, keys)[
-            0
-        ]
+
+        def one(learner: Any, key: jax.Array) -> Any:
+            return run.trainer.update(run.env, state.replace(learner=learner), key)
+
+        return jax.lax.scan(one, state.learner, keys)[0]
 
     seconds = time_calls(lambda: jax.block_until_ready(rounds(run.state)), config)
-    updates = _ROUNDS_PER_CALL * run.config.sac.actor_delay
-    note = f"batch {run.config.sac.batch_size}, {run.config.networks.precision}"
+    updates = _ROUNDS_PER_CALL * run.config.learner.actor_delay
+    note = f"batch {run.config.learner.batch_size}, {run.config.networks.precision}"
     yield Figure("update", "ldg", "ms/update", [1e3 * s / updates for s in seconds], note=note)
 
 
@@ -127,7 +129,7 @@ def race(config: BenchConfig) -> Iterable[Figure]:
         ):
             run.advance()
         stopped = process_age()
-        policy = Policy(recipe.method, run.trainer.agent, run.state.learner.agent)
+        policy = Policy(settings.flatten(recipe), run.state.learner.agent)
         result = evaluate(
             policy, full_range(task), episodes=RACE_EPISODES, profile=recipe.world.profile
         )

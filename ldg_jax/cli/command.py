@@ -21,6 +21,8 @@ class Command:
     flag_classes: tuple[type, ...]
     positionals: tuple[str, ...] = ()
     """Their names. A last one that ends in "..." takes one argument or more."""
+    open_ended: bool = False
+    """Whether other `--name=value` flags go to `action` as text, for it to check."""
 
     @property
     def fields(self) -> dict[str, settings.Setting]:
@@ -38,6 +40,11 @@ class Command:
             return
         # A registry of our own keeps out the flags that libraries define.
         registry, fields = flags.FlagValues(), self.fields
+        others = {}
+        if self.open_ended:
+            pairs = {a: a[2:].split("=", 1) for a in arguments if a[:2] == "--" and "=" in a}
+            others = {name: value for name, value in pairs.values() if name not in fields}
+            arguments = [a for a in arguments if a not in pairs or pairs[a][0] in fields]
         for name, field in fields.items():
             define = flags.DEFINE_boolean if field.kind is bool else flags.DEFINE_string
             define(name, None, field.rules["meaning"], flag_values=registry)
@@ -51,7 +58,7 @@ class Command:
         if surplus < 0 or (surplus and not "".join(self.positionals).endswith("...")):
             raise InputError(f"{self._usage()}, but got {' '.join(positionals) or 'no argument'}")
         given = {name: registry[name].value for name in fields if registry[name].present}
-        self.action(*positionals, **{name: fields[name].parse(given[name]) for name in given})
+        self.action(*positionals, **others, **{n: fields[n].parse(given[n]) for n in given})
 
     def help(self) -> str:
         """The text of `--help`."""

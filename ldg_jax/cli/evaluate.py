@@ -11,7 +11,7 @@ from ldg_jax.cli.table import format_table
 from ldg_jax.envs.shifts import Shift
 from ldg_jax.evaluation.results import CellResult, result_path
 from ldg_jax.evaluation.suite import EvalConfig, evaluate
-from ldg_jax.policy.storage import PRETRAINED
+from ldg_jax.policy.storage import PRETRAINED, load_policy
 from ldg_jax.runs.directory import RunDirectory
 from ldg_jax.runs.files import write_whole
 from ldg_jax.settings import setting
@@ -49,13 +49,17 @@ def _row(cell: CellResult) -> list[str]:
 
 def _evaluate(run: str, output: str | None = None, **flags: Any) -> None:
     shifts = flags["shift"].split(";") if flags.get("shift") else None
-    result = evaluate(run, **flags | {"shift": shifts})
-    header = ["cell", "return", "95% CI", "survival", "episodes", "paper"]
+    policy = load_policy(run)
+    result = evaluate(policy, **flags | {"shift": shifts})
+    outcome = "survival" if policy.agent.task.success_reward is None else "success"
+    header = ["cell", "return", "95% CI", outcome, "episodes", "paper"]
     print(f"{result.method} on {result.env}, {result.options['referee']} referee")
     print(format_table(header, map(_row, result.cells)))
     for cell in result.cells:
         if cell.diverged:
             print(f"{cell.name}: {cell.diverged} episodes ended where the simulation diverged")
+        if cell.search_steps:
+            print(f"{cell.name}: each search took {cell.search_steps:,.0f} steps in the target")
     path = epath.Path(output) if output else result_path(_folder(run), flags)
     write_whole(path, result.to_json().encode())
     print(f"Saved {path}")
@@ -65,7 +69,7 @@ COMMAND = Command(
     "eval",
     "Scores the policy of RUN, a run directory or pretrained:ENV. A shift may name:\n\n"
     + "\n".join(
-        f"  {name:<16}{field.description}" for name, field in settings.declared(Shift).items()
+        f"  {name:<18}{field.description}" for name, field in settings.declared(Shift).items()
     ),
     _evaluate,
     (_What, EvalConfig),

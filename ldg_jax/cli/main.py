@@ -10,7 +10,11 @@ from ldg_jax.errors import InputError, TrainingDiverged, unknown_name
 # A command's module is imported only when it runs, so that `ldg --help` does not wait for JAX.
 _COMMANDS = {
     "train": ("train", "Train a policy, or resume its run."),
-    "eval": ("evaluate", "Score a policy under shifted physics."),
+    "eval": ("evaluate", "Score a policy under shifted physics or perception."),
+    "adapt": ("adapt", "Repair a policy's perception, without rewards."),
+    "report": ("report", "Write a page of curves, tables and latent plots."),
+    "render": ("render", "Film a policy, under any shift."),
+    "export": ("export", "Write a policy as one ONNX file."),
     "sweep": ("sweep", "Train and evaluate a grid of runs."),
     "bench": ("bench", "Time stepping, learning and acting on this machine."),
 }

@@ -1,5 +1,6 @@
-"""Plays all episodes of all cells as one jitted batch, on our own vector env."""
+"""Plays many episodes of many cells as one jitted batch, on our own vector env."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,12 +8,27 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ldg_jax.envs.make import EnvConfig
-from ldg_jax.envs.shifts import Shift, shifted_env
+from ldg_jax.envs.shifts import Shift
 from ldg_jax.envs.vector import EnvState, VectorEnv
 from ldg_jax.evaluation.results import Episodes
-from ldg_jax.methods.agent import Agent, AgentParams
-from ldg_jax.policy.policy import Policy
+from ldg_jax.policy.policy import Controller
+
+
+class Scoring(NamedTuple):
+    """What each env's shift asks of the player: [envs]."""
+
+    donor: np.ndarray
+    """The env whose z it acts on."""
+    scored_from: np.ndarray
+
+    @classmethod
+    def of(cls, shifts: Sequence[Shift], episodes: int) -> "Scoring":
+        """For `episodes` envs under each shift in turn."""
+        groups = np.arange(len(shifts) * episodes).reshape(len(shifts), episodes)
+        donors = [
+            np.roll(own, int(s.foreign_latent)) for s, own in zip(shifts, groups, strict=True)
+        ]
+        return cls(np.concatenate(donors), np.repeat([s.scored_from for s in shifts], episodes))
 
 
 class _Play(NamedTuple):
@@ -20,56 +36,46 @@ class _Play(NamedTuple):
     window: jax.Array
     playing: jax.Array
     """Whether each env is still in its first episode, the only one that counts."""
-    returns: jax.Array
-    survived: jax.Array
-    diverged: jax.Array
+    outcome: Episodes
 
 
-def play_batched(
-    policy: Policy, config: EnvConfig, shifts: Sequence[Shift], counts: Sequence[int], seed: int
-) -> list[Episodes]:
-    """Plays `counts[i]` episodes under `shifts[i]`."""
-    env = shifted_env(config, shifts, counts, seed)
-    bounds = np.cumsum(counts)[:-1]
-    groups = np.split(np.arange(env.num_envs), bounds)
-    donors = np.concatenate(
-        [np.roll(own, int(s.foreign_latent)) for s, own in zip(shifts, groups, strict=True)]
-    )
-    scored_from = np.repeat([shift.scored_from for shift in shifts], counts)
-    last = jax.jit(_play, static_argnums=0)(
-        policy.agent, policy.params, env, jax.random.key(seed), donors, scored_from
-    )
-    outcomes = jax.device_get((last.returns, last.survived, last.diverged))
-    return [Episodes(*(column[own] for column in outcomes)) for own in groups]
-
-
-def _play(
-    agent: Agent,
-    params: AgentParams,
+@functools.partial(jax.jit, static_argnames="privileged")
+def play(
+    controller: Controller,
     env: VectorEnv,
     key: jax.Array,
-    donors: jax.Array,
-    scored_from: jax.Array,
-) -> _Play:
-    def step(now: _Play) -> _Play:
-        observation = now.envs.observation
-        action = agent.act(params, now.window[donors], observation)
-        envs, moved = env.step(now.envs, action)
-        scored = now.playing & (now.envs.episode.age >= scored_from)
-        return _Play(
-            envs=envs,
-            window=agent.next_window(
-                now.window, observation, action, moved.ended, envs.observation
-            ),
-            playing=now.playing & ~moved.ended,
-            returns=now.returns + scored * moved.reward,
-            survived=now.survived | (now.playing & moved.truncated & ~moved.terminated),
-            diverged=now.diverged | (now.playing & moved.diverged),
-        )
+    scoring: Scoring,
+    latent: jax.Array | None = None,
+    privileged: bool = False,
+) -> Episodes:
+    """One episode in each env, on z from the history or the true physics, or fixed at `latent`."""
+    task = env.task
 
-    envs, never = env.reset(key), jnp.zeros(env.num_envs, bool)
-    first = _Play(
-        envs, agent.start_window(envs.observation), ~never, jnp.zeros(env.num_envs), never, never
-    )
+    def choose_latent(now: _Play) -> jax.Array:
+        if privileged:
+            factors = env.table.factors[now.envs.conditions.row]
+            return controller.agent.consult_oracle(controller.params, factors)  # type: ignore[attr-defined]
+        return controller.latent(now.window) if latent is None else latent
+
+    def step(now: _Play) -> _Play:
+        chosen = choose_latent(now)[scoring.donor]
+        action, window = controller.step(now.window, now.envs.observation, chosen)
+        envs, moved = env.step(now.envs, action)
+        scored = now.playing & (now.envs.episode.age >= scoring.scored_from)
+        survived = moved.truncated & ~moved.terminated
+        if task.success_reward is not None:
+            survived &= moved.reward >= task.success_reward * task.action_repeat
+        so_far = now.outcome
+        outcome = Episodes(
+            returns=so_far.returns + scored * moved.reward,
+            survived=so_far.survived | (now.playing & survived),
+            diverged=so_far.diverged | (now.playing & moved.diverged),
+            steps=so_far.steps + now.playing,
+        )
+        return _Play(envs, window, now.playing & ~moved.ended, outcome)
+
     with jax.default_matmul_precision("highest"):
-        return jax.lax.while_loop(lambda now: now.playing.any(), step, first)
+        envs, never = env.reset(key), jnp.zeros(env.num_envs, bool)
+        nothing = Episodes(jnp.zeros(env.num_envs), never, never, never.astype(jnp.int32))
+        first = _Play(envs, controller.start(envs.observation), ~never, nothing)
+        return jax.lax.while_loop(lambda now: now.playing.any(), step, first).outcome

@@ -1,4 +1,4 @@
-"""The LDG paper's test protocols, and its results under them. Tables 1 and 2."""
+"""The papers' test protocols, and LDG's results under its own. Its Tables 1 and 2."""
 
 from typing import Any, NamedTuple
 
@@ -33,20 +33,25 @@ def full_range(task: Task) -> Shift:
 
 
 def paper_cells(task: Task) -> list[Cell]:
-    """The six cells of the paper's tables."""
-    factor, low, high = _SWEPT[task.name]
+    """The six cells of LDG's tables. Other tasks sweep mass, and have no published return."""
+    factor, low, high = _SWEPT.get(task.name, _MASS)
     mild: dict[str, Any] = {
         name: (0.9, 1.1) for name, span in task.ranges._asdict().items() if span != (1, 1)
     }
+    fifth = task.episode_steps // 5
     shifts = {
         "ID": full_range(task),
         "low": settings.build(Shift, {factor: low}),
         "1.0x": Shift(),
         "high": settings.build(Shift, {factor: high}),
-        "varying": Shift(**mild, change_every=200),
-        "failure": Shift(dead_motor=0),
+        "varying": Shift(**mild or {factor: (0.9, 1.1)}, change_every=fifth),
+        "failure": Shift(dead_motor=0, failure_step=fifth),
     }
-    return [
-        Cell(*cell, paper)
-        for cell, paper in zip(shifts.items(), _PUBLISHED[task.name], strict=True)
-    ]
+    published = _PUBLISHED.get(task.name, [None] * len(shifts))
+    return [Cell(*cell, paper) for cell, paper in zip(shifts.items(), published, strict=True)]
+
+
+def pixel_cells() -> list[Cell]:
+    """The clean scene, and each of ILA's distractions at full intensity."""
+    shifts = [Shift(background=1), Shift(color=1), Shift(camera=1)]
+    return [Cell("clean", Shift()), *(Cell(str(shift), shift) for shift in shifts)]

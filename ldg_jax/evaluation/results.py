@@ -16,11 +16,12 @@ from ldg_jax.evaluation.protocols import Cell
 class Episodes(NamedTuple):
     """The outcome of each episode of one cell: [episodes]."""
 
-    returns: np.ndarray
-    survived: np.ndarray
-    """Whether it lasted until the time limit."""
-    diverged: np.ndarray
+    returns: Any
+    survived: Any
+    """Whether it lasted until the time limit and, on a task scored by success, succeeded."""
+    diverged: Any
     """Whether the simulation failed, which ends an episode."""
+    steps: Any
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,6 +37,8 @@ class CellResult:
     diverged: int
     paper: float | None
     returns: list[float]
+    search_steps: float | None = None
+    """SO-CMA's sample cost: the mean steps in the target physics before a scored episode."""
 
     @classmethod
     def summarize(cls, cell: Cell, episodes: Episodes) -> "CellResult":

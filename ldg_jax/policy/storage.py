@@ -12,12 +12,13 @@ import numpy as np
 from etils import epath
 
 from ldg_jax import settings
-from ldg_jax.envs.tasks import get_task
+from ldg_jax.envs.make import EnvConfig
+from ldg_jax.envs.perception import Affine
 from ldg_jax.errors import InputError, unknown_name
-from ldg_jax.methods.agent import AgentParams
 from ldg_jax.methods.registry import get_method
 from ldg_jax.networks.config import NetworkConfig
-from ldg_jax.policy.policy import Policy
+from ldg_jax.networks.retouch import Retouch
+from ldg_jax.policy.policy import Correction, Policy
 from ldg_jax.runs.arrays import from_arrays, to_arrays
 from ldg_jax.runs.directory import FORMAT_VERSION, RunDirectory, check_format
 from ldg_jax.runs.files import write_whole
@@ -27,14 +28,17 @@ _SHIPPED = epath.Path(__file__).parent.parent / "pretrained"
 
 
 def save_policy(
-    path: epath.Path, fields: Mapping[str, Any], step: int, params: AgentParams
+    path: epath.Path,
+    fields: Mapping[str, Any],
+    step: int | None,
+    params: Any,
+    correction: Correction = None,
 ) -> None:
     """Writes the policy of a run with config `fields`, as it is after `step` steps."""
     about = json.dumps({"format_version": FORMAT_VERSION, "step": step, "config": fields})
+    arrays = to_arrays(params) | to_arrays({"correction": correction})
     file = io.BytesIO()
-    np.savez(
-        file, allow_pickle=False, about=np.frombuffer(about.encode(), np.uint8), **to_arrays(params)
-    )
+    np.savez(file, allow_pickle=False, about=np.frombuffer(about.encode(), np.uint8), **arrays)
     write_whole(path, file.getvalue())
 
 
@@ -47,14 +51,20 @@ def load_policy(run: epath.PathLike) -> Policy:
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is damaged, or is not a policy file") from error
     check_format(about.get("format_version"), path)
-    fields = about["config"]
-    networks = {name: fields[name] for name in settings.declared(NetworkConfig)}
-    agent = get_method(fields["method"]).agent(
-        get_task(fields["env"], fields["ankle_limit"]),
-        settings.build(NetworkConfig, networks | {"precision": "float32"}),
-    )
-    shapes = jax.eval_shape(lambda: agent.init(jax.random.key(0)))
-    return Policy(fields["method"], agent, from_arrays(shapes, arrays, path))
+    fields = dict(about["config"])
+    for kind in (EnvConfig, NetworkConfig):
+        fields |= settings.parse(kind, settings.pick(kind, fields))
+    method = get_method(fields)
+    fields |= {
+        name: one.parse(fields.get(name, one.default)) for name, one in method.own_fields().items()
+    }
+    agent = get_method(fields).agent()
+    params = from_arrays(jax.eval_shape(lambda: agent.init(jax.random.key(0))), arrays, path)
+    if not any(name.startswith("correction.") for name in arrays):
+        return Policy(fields, params)
+    blank = (Retouch if method.pixels else Affine).identity
+    shapes = jax.eval_shape(lambda: {"correction": blank(agent.observation_shape[0])})
+    return Policy(fields, params, from_arrays(shapes, arrays, path)["correction"])
 
 
 def _locate(name: str) -> epath.Path:

@@ -15,10 +15,14 @@ def _name(path: Any) -> str:
     return jax.tree_util.keystr(path, simple=True, separator=".")
 
 
+def by_name(tree: Any) -> dict[str, Any]:
+    """The leaves, by path. Empty leaves, which Orbax refuses, are left out."""
+    return {_name(path): leaf for path, leaf in jax.tree.leaves_with_path(tree) if leaf.size}
+
+
 def to_arrays(tree: Any) -> dict[str, np.ndarray]:
-    """Host copies of the leaves, by path. Empty leaves, which Orbax refuses, are left out."""
-    leaves = jax.tree.leaves_with_path(tree)
-    return {_name(path): np.array(leaf) for path, leaf in leaves if leaf.size}
+    """Host copies of `by_name`."""
+    return {name: np.array(leaf) for name, leaf in by_name(tree).items()}
 
 
 def from_arrays(shapes: Tree, arrays: Mapping[str, np.ndarray], source: object) -> Tree:
@@ -30,6 +34,6 @@ def from_arrays(shapes: Tree, arrays: Mapping[str, np.ndarray], source: object) 
             raise InputError(
                 f"{source} does not fit its config: {_name(path)} is not {wanted.shape}"
             )
-        return jax.numpy.array(array, wanted.dtype)
+        return jax.device_put(array.astype(wanted.dtype), wanted.sharding)
 
     return jax.tree.map_with_path(fill, shapes)

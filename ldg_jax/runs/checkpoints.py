@@ -4,11 +4,12 @@ import contextlib
 from collections.abc import Iterator
 from typing import TypeVar
 
+import jax
 import orbax.checkpoint as ocp
 from etils import epath
 
 from ldg_jax.errors import InputError
-from ldg_jax.runs.arrays import from_arrays, to_arrays
+from ldg_jax.runs.arrays import by_name, from_arrays, to_arrays
 from ldg_jax.runs.files import is_local
 
 State = TypeVar("State")
@@ -33,20 +34,23 @@ class Checkpoints:
             folder.resolve() if is_local(folder) else folder, options=options
         )
 
+    def latest_step(self) -> int | None:
+        """The step of the latest checkpoint, or None if there is none."""
+        return self._manager.latest_step()
+
     def save(self, step: int, state: object) -> None:
-        """Copies `state` to the host, and writes it in the background."""
+        """Copies `state` to the host, and writes it in the background. All hosts call this."""
         with _reported(OSError, f"cannot write a checkpoint in {self._folder}"):
             self._manager.wait_until_finished()  # So that there is one copy at a time.
-            self._manager.save(step, args=ocp.args.StandardSave(to_arrays(state)))
+            arrays = to_arrays(state) if jax.process_count() == 1 else by_name(state)
+            self._manager.save(step, args=ocp.args.StandardSave(arrays))
 
-    def restore(self, shapes: State) -> State | None:
-        """The latest state, or None if there is none."""
-        step = self._manager.latest_step()
-        if step is None:
-            return None
+    def restore(self, shapes: State) -> State:
+        """The latest state, placed as `shapes` says, whatever the devices that saved it."""
+        step = self.latest_step()
         source = self._folder / str(step)
         with _reported(InputError, f"the checkpoint {source} is damaged"):
-            arrays = self._manager.restore(step, args=ocp.args.StandardRestore())
+            arrays = self._manager.restore(step, args=ocp.args.StandardRestore(by_name(shapes)))
         return from_arrays(shapes, arrays, source)
 
     def close(self) -> None:

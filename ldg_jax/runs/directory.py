@@ -11,7 +11,8 @@ from etils import epath
 from ldg_jax.errors import InputError
 from ldg_jax.runs.files import is_local, read_mapping, write_whole
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 only adds to version 1: fields with defaults, and arrays that may be absent."""
 _PACKAGES = ("ldg-jax", "jax", "flax", "optax", "orbax-checkpoint", "mujoco", "gymnasium", "numpy")
 _BOOKKEEPING = ("format_version", "versions")
 
@@ -27,9 +28,9 @@ def package_versions(*others: str) -> dict[str, str]:
 
 def check_format(version: object, source: object) -> None:
     """Refuses what a later release wrote."""
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"{source} has format version {version}, and this release reads {FORMAT_VERSION}"
+            f"{source} has format version {version}, and this release reads 1 to {FORMAT_VERSION}"
         )
 
 
@@ -50,6 +51,7 @@ class RunDirectory:
         self.checkpoints = self.path / "checkpoints"
         self.policy = self.path / "policy" / "policy.npz"
         self.claims = self.path / "claims"
+        self.teacher = self.path / "teacher"
         self.finished = self.path / "finished.json"
 
     def stored_fields(self) -> dict[str, Any] | None:

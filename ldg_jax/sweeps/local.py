@@ -13,9 +13,9 @@ from ldg_jax import settings
 from ldg_jax.errors import InputError
 from ldg_jax.evaluation.results import result_path
 from ldg_jax.runs.directory import RunDirectory
+from ldg_jax.runs.interrupts import deferred_signals
 from ldg_jax.runs.metrics import read_metrics
 from ldg_jax.sweeps.grid import Trial
-from ldg_jax.training.interrupts import deferred_signals
 from ldg_jax.training.run import check_resumable
 
 

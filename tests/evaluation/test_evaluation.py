@@ -10,8 +10,8 @@ from ldg_jax import Shift
 from ldg_jax.envs.make import EnvConfig
 from ldg_jax.envs.shifts import parse_shifts, shifted_env
 from ldg_jax.envs.tasks import get_task
+from ldg_jax.evaluation.gymnasium_referee import ShiftedGymnasium, authors_world
 from ldg_jax.evaluation.protocols import Cell, full_range
-from ldg_jax.evaluation.referee import ShiftedGymnasium, authors_world
 from ldg_jax.evaluation.results import CellResult, Episodes
 
 # Total-mass ratio and torque scale in episodes 1 to 4, replayed from the authors' seeding.

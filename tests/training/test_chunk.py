@@ -12,7 +12,7 @@ from ldg_jax.training.chunk import Trainer
 def set_up(**fields):
     config = presets.resolve(fields)
     env = build_env(config.world, config.seed)
-    return config, env, Trainer(config, env)
+    return config, env, Trainer(config)
 
 
 def test_the_chunk_compiles_once_and_keeps_diverged_data_out(tmp_path, monkeypatch):
@@ -64,13 +64,15 @@ def test_the_accelerator_recipe_lowers_for_cuda_and_tpu():
         ({"preset": "paper", "env": "ant"}, {"decoder_nll", "info_nce"}),
         ({"method": "vae"}, {"decoder_nll"}),
         ({"method": "sac_dr"}, set()),
+        ({"method": "cadm"}, {"decoder_nll", "backward_nll"}),
+        ({"method": "cadm_infonce"}, {"decoder_nll", "backward_nll", "info_nce"}),
     ],
 )
 def test_methods_differ_in_their_losses(fields, losses):
     _, env, trainer = set_up(**fields)
     state = jax.eval_shape(trainer.init, env, jax.random.PRNGKey(0))
     metrics = jax.eval_shape(trainer.chunk, env, state)[1]
-    assert {"decoder_nll", "info_nce"} & set(metrics) == losses
+    assert {"decoder_nll", "backward_nll", "info_nce"} & set(metrics) == losses
 
 
 def test_the_latent_tells_heavy_from_light_after_a_short_run(tmp_path):

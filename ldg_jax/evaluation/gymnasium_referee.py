@@ -8,12 +8,15 @@ import collections
 from collections.abc import Sequence
 
 import gymnasium
+import jax
 import mujoco
 import numpy as np
 
+from ldg_jax.envs.perception import make_sensor
 from ldg_jax.envs.schedule import push_steps
 from ldg_jax.envs.shifts import Shift
 from ldg_jax.envs.task import TORSO, Task, quiet_compiler
+from ldg_jax.envs.tasks.locomotion import Locomotion
 from ldg_jax.evaluation.protocols import Cell
 from ldg_jax.evaluation.results import Episodes
 from ldg_jax.physics.dynamics import Ranges
@@ -27,6 +30,7 @@ class ShiftedGymnasium:
     """One Gymnasium env under a shift. Its physics is nominal until `draw` is called."""
 
     def __init__(self, task: Task, shift: Shift) -> None:
+        assert isinstance(task, Locomotion)
         options = {"include_cfrc_ext_in_observation": False} if task.name == "ant" else {}
         with quiet_compiler():
             self.env = gymnasium.make(task.gymnasium_id, disable_env_checker=True, **options)
@@ -36,6 +40,7 @@ class ShiftedGymnasium:
         self._shift = shift
         self._nominal = [column.copy() for column in self._columns()]
         self._steps_ever = 0
+        self._error = jax.device_get(make_sensor(task, None, shift.perception))
         self.draw(Ranges())
 
     def _columns(self) -> tuple[np.ndarray, ...]:
@@ -59,26 +64,30 @@ class ShiftedGymnasium:
 
     def reset(self, seed: int) -> np.ndarray:
         """Starts an episode. The physics, and the count towards its next change, carry over."""
-        self._age = 0
+        self.age = 0
         self._commands = collections.deque([np.zeros(self._task.action_size)] * self._shift.delay)
-        return self.env.reset(seed=seed)[0]
+        return self._sensed(self.env.reset(seed=seed)[0])
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool]:
         """The observation, the reward if it counts, terminated and truncated."""
         shift = self._shift
         self._commands.append(action)
         ctrl = self.torque * self._commands.popleft().astype(np.float64)
-        if shift.dead_motor is not None and self._age >= shift.failure_step:
+        if shift.dead_motor is not None and self.age >= shift.failure_step:
             ctrl[shift.dead_motor] = 0.0
-        if shift.push and self._age >= shift.push_every:
-            self._push(self._age % shift.push_every)
+        if shift.push and self.age >= shift.push_every:
+            self._push(self.age % shift.push_every)
         observation, reward, terminated, truncated, _ = self.env.step(ctrl)
-        scored = float(reward) * (self._age >= shift.scored_from)
-        self._age += 1
+        scored = float(reward) * (self.age >= shift.scored_from)
+        self.age += 1
         self._steps_ever += 1
         if shift.change_every and self._steps_ever % shift.change_every == 0:
             self.draw(shift.ranges)
-        return observation, scored, terminated, truncated
+        return self._sensed(observation), scored, terminated, truncated
+
+    def _sensed(self, observation: np.ndarray) -> np.ndarray:
+        error = self._error
+        return error.matrix @ observation + error.offset if error else observation
 
     def _push(self, phase: int) -> None:
         if phase == 0:
@@ -86,7 +95,7 @@ class ShiftedGymnasium:
             x, y = np.cos(angle), np.sin(angle)
             direction = np.array([np.sign(x), 0] if self._task.planar else [x, y])
             self.data.xfrc_applied[TORSO, :2] = self._shift.push * direction
-        elif phase == push_steps(self._task.control_period):
+        elif phase == push_steps(self._task):
             self.data.xfrc_applied[TORSO] = 0
 
     @property
@@ -111,7 +120,8 @@ def _play(policy: Policy, worlds: Sequence[ShiftedGymnasium], seeds: Sequence[in
             survived[index] = truncated and not ended
             if ended or truncated:
                 playing.remove(index)
-    return Episodes(returns, survived, np.array([world.diverged for world in worlds]))
+    diverged, steps = zip(*((world.diverged, world.age) for world in worlds), strict=True)
+    return Episodes(returns, survived, np.array(diverged), np.array(steps))
 
 
 def _joined(parts: Sequence[Episodes]) -> Episodes:

@@ -5,8 +5,6 @@ import time
 
 from tqdm import tqdm
 
-from ldg_jax.runs.metrics import Line
-
 _BAR = "{percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} steps, {desc}"
 _LOG_SECONDS = 30.0
 
@@ -15,7 +13,7 @@ class Progress:
     """A bar on a terminal. In a log file, a line every half minute."""
 
     def __init__(self, enabled: bool) -> None:
-        self._enabled = enabled
+        self.enabled = enabled
         self._bar: tqdm | None = None
         self._shown = -_LOG_SECONDS
 
@@ -24,15 +22,14 @@ class Progress:
         if self._bar is not None:
             self._bar.close()
             self._bar = None
-        if self._enabled:
+        if self.enabled:
             print(message, file=sys.stderr, flush=True)
 
-    def show(self, line: Line, total_steps: int) -> None:
+    def show(self, step: int, total_steps: int, speed: float, state: str) -> None:
         """Shows the state of the run."""
-        step, speed = line["step"], line["steps_per_s"]
         left = tqdm.format_interval((total_steps - step) / speed)
-        text = f"{speed:,.0f} steps/s, return {line['episode_return']:,.0f}, {left} left"
-        if self._enabled and sys.stderr.isatty():
+        text = f"{speed:,.0f} steps/s, {state}, {left} left"
+        if self.enabled and sys.stderr.isatty():
             if self._bar is None:
                 self._bar = tqdm(
                     total=total_steps, unit_scale=True, bar_format=_BAR, dynamic_ncols=True

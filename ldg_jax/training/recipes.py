@@ -1,0 +1,139 @@
+"""Our recipes: the fields that depart from the dataclasses' defaults."""
+
+from typing import Any
+
+Fields = dict[str, Any]
+
+_CONTROL: Fields = {
+    "num_envs": 64,
+    "actor_layers": (128, 128),
+    "critic_layers": (128, 128),
+    "learning_rate": 1e-3,
+    "discount": 0.98,
+    "reward_scale": 0.05,
+    "pessimism": 0.5,
+    "target_entropy": -0.5,
+    "redraw_steps": 250,
+    "noise_hold": 3,
+}
+
+# Hopper and Walker2d act six times as often as the others, so they look more steps ahead.
+BY_TASK: dict[str, Fields] = {
+    "hopper": {
+        "steps": 8_000_000,
+        "actor_layers": (128, 128),
+        "critic_layers": (128, 128),
+        "learning_rate": 1e-3,
+        "discount": 0.995,
+        "n_step": 8,
+        "reward_scale": 0.05,
+        "pessimism": 0.5,
+        "target_entropy": 0.0,  # With less, it settles for standing still.
+        "latent_dropout": 0.1,
+    },
+    "walker2d": {
+        "steps": 9_000_000,
+        "actor_layers": (128, 128),
+        "discount": 0.995,
+        "n_step": 10,
+        "reward_scale": 0.05,
+        "pessimism": 0.5,
+    },
+    "halfcheetah": {
+        "steps": 6_000_000,
+        "actor_delay": 2,
+        "learning_rate": 7e-4,
+        "n_step": 4,
+        "target_rate": 0.04,
+    },
+    "ant": {
+        "steps": 8_000_000,
+        "action_gain": 3.0,
+        "learning_rate": 4e-4,
+        "discount": 0.98,
+        "reward_scale": 0.2,
+        "initial_temperature": 0.01,
+        "target_entropy": -1.0,
+    },
+    "ball_in_cup-catch": _CONTROL | {"steps": 400_000},
+    "cartpole-balance": _CONTROL | {"steps": 200_000},
+    "cartpole-swingup": _CONTROL | {"steps": 300_000, "discount": 0.97, "reward_scale": 0.025},
+    "cheetah-run": _CONTROL | {"steps": 2_500_000, "critic_layers": (256, 256), "n_step": 2},
+    "finger-spin": _CONTROL | {"steps": 800_000},
+    "finger-turn_easy": _CONTROL | {"steps": 1_000_000},
+    "reacher-easy": _CONTROL | {"steps": 400_000, "discount": 0.95},
+    "walker-stand": _CONTROL | {"steps": 700_000},
+    "walker-walk": _CONTROL | {"steps": 1_200_000},
+    "reach": _CONTROL | {"steps": 100_000, "discount": 0.8, "n_step": 1, "reward_scale": 5.0},
+}
+
+ON_ACCELERATORS: Fields = {
+    "num_envs": 4096,
+    "batch_size": 2048,
+    "update_ratio": 1 / 256,
+    "steps": 40_000_000,
+    "warmup_steps": 250_000,
+    "replay_size": 4_096_000,
+}
+
+ROBUST: Fields = {"failure_rate": 0.3, "change_every": 400}
+
+TINY: Fields = {
+    "num_envs": 8,
+    "steps": 4096,
+    "warmup_steps": 512,
+    "replay_size": 4096,
+    "table_rows": 64,
+    "batch_size": 32,
+    "update_ratio": 1 / 16,
+    "channels": 8,
+    "actor_layers": (32,),
+    "critic_layers": (32,),
+    "decoder_layers": (32,),
+    "precision": "float32",
+}
+
+
+PIXELS: Fields = {
+    "anchor_share": 1.0,
+    "table_rows": 2,
+    "pixels": True,
+    "num_envs": 32,
+    "steps": 200_000,
+    "warmup_steps": 4000,
+    "replay_size": 64_000,
+    "checkpoint_seconds": 300.0,
+    "update_ratio": 1 / 8,
+    "batch_size": 64,
+    "group_size": 1,
+    "actor_delay": 2,
+    "actor_layers": (256, 256),
+    "critic_layers": (256, 256),
+    "learning_rate": 5e-4,
+    "target_rate": 0.03,
+    "shift_pixels": 2,
+    "noise_hold": 1,
+}
+DISTILL: Fields = {
+    "steps": 200_000,
+    "replay_size": 32_000,
+    "update_ratio": 1 / 12,
+    "learning_rate": 1e-3,
+    "shift_pixels": 1,
+}
+PIXELS_ON_ACCELERATORS: Fields = {
+    "num_envs": 512,
+    "batch_size": 512,
+    "update_ratio": 1 / 32,
+    "steps": 2_000_000,
+    "warmup_steps": 20_000,
+    "replay_size": 256_000,
+}
+TINY_PIXELS: Fields = {
+    "image_size": 24,
+    "image_channels": (8, 8),
+    "feature_size": 16,
+    "steps": 1024,
+    "warmup_steps": 256,
+    "batch_size": 16,
+}
