@@ -1,0 +1,1 @@
+"""What runs achieved and what their latents learnt, as numbers, tables and plots."""
