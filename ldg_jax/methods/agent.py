@@ -41,6 +41,10 @@ class Agent:
         """Fresh parameters."""
         raise NotImplementedError
 
+    def stored(self, observation: jax.Array) -> jax.Array:
+        """The observation as replay keeps it."""
+        return observation
+
     def start_window(self, observation: jax.Array) -> jax.Array:
         """The window at the first step of an episode."""
         raise NotImplementedError

@@ -10,7 +10,7 @@ from flax import struct
 from ldg_jax.methods.agent import Agent
 from ldg_jax.methods.learner import Params
 from ldg_jax.networks.gaussian import Gaussian
-from ldg_jax.networks.pixels import Convolutions, InverseHead, Projection
+from ldg_jax.networks.pixels import Convolutions, InverseHead, Projection, pooled
 from ldg_jax.settings import setting
 
 
@@ -18,7 +18,9 @@ from ldg_jax.settings import setting
 class PixelConfig:
     """What the pixel methods add to the learner's settings."""
 
-    shift_pixels: int = setting(4, "Frames are moved by up to this many pixels.", low=0, high=16)
+    shift_pixels: int = setting(
+        4, "Pooled frames are moved by up to this many pixels.", low=0, high=16
+    )
     random_convolution: bool = setting(False, "Also train on randomly convolved frames, as SVEA.")
     inverse_weight: float = setting(0.0, "Weight of the inverse-dynamics loss.", low=0)
     encoder_target_rate: float = setting(
@@ -50,7 +52,7 @@ class PixelParams(struct.PyTreeNode):
 
 @dataclasses.dataclass(frozen=True)
 class PixelAgent(Agent):
-    """Windows hold the frames before the present one: [batch, frame_stack − 1, H, W, 3]."""
+    """Windows hold the pooled frames before the present one: [batch, frame_stack − 1, h, w, 3]."""
 
     image_size: int
     has_inverse: bool = False
@@ -65,9 +67,14 @@ class PixelAgent(Agent):
         """See `InverseHead`."""
         return InverseHead(self.config, self.task.action_size)
 
+    def stored(self, observation: jax.Array) -> jax.Array:
+        """See `Agent`."""
+        return pooled(observation, self.config.image_pooling)
+
     def blank_stack(self) -> jax.Array:
         """One black stack of frames."""
-        return jnp.zeros((1, self.config.frame_stack, *self.observation_shape), jnp.uint8)
+        frame = jnp.zeros((1, *self.observation_shape), jnp.uint8)
+        return self.stack(self.start_window(frame), frame)
 
     def init(self, key: jax.Array) -> PixelParams:
         """See `Agent`."""
@@ -80,11 +87,11 @@ class PixelAgent(Agent):
 
     def start_window(self, observation: jax.Array) -> jax.Array:
         """See `Agent`."""
-        return jnp.repeat(observation[:, None], self.config.frame_stack - 1, axis=1)
+        return jnp.repeat(self.stored(observation)[:, None], self.config.frame_stack - 1, axis=1)
 
     def stack(self, window: jax.Array, observation: jax.Array) -> jax.Array:
         """The frames that the agent acts on."""
-        return jnp.concatenate([window, observation[:, None]], axis=1)
+        return jnp.concatenate([window, self.stored(observation)[:, None]], axis=1)
 
     def push_window(
         self, window: jax.Array, observation: jax.Array, action: jax.Array

@@ -38,11 +38,14 @@ class NetworkConfig:
     )
     normalize_observations: bool = setting(True, "Standardise observations by running statistics.")
     frame_stack: int = setting(3, "Frames that a pixel agent acts on.", low=1, high=16)
-    image_channels: tuple[int, ...] = setting(
-        (32, 64), "Channels of each convolution on frames.", low=1, high=1024
+    image_pooling: int = setting(
+        2, "Frames are averaged over squares of this size, before replay too.", low=1, high=16
     )
-    image_kernels: tuple[int, ...] = setting((4, 3), "Their kernel sizes.", low=1, high=16)
-    image_strides: tuple[int, ...] = setting((4, 3), "Their strides.", low=1, high=16)
+    image_channels: tuple[int, ...] = setting(
+        (48, 64), "Channels of each convolution on frames.", low=1, high=1024
+    )
+    image_kernels: tuple[int, ...] = setting((3, 2), "Their kernel sizes.", low=1, high=16)
+    image_strides: tuple[int, ...] = setting((3, 2), "Their strides.", low=1, high=16)
     feature_size: int = setting(
         100, "The features that a pixel agent's heads read.", low=2, high=_MAX_WIDTH
     )
@@ -70,4 +73,4 @@ class NetworkConfig:
         size = 1
         for kernel, stride in zip(self.image_kernels[::-1], self.image_strides[::-1], strict=True):
             size = (size - 1) * stride + kernel
-        return size
+        return size * self.image_pooling

@@ -8,6 +8,16 @@ from ldg_jax.networks.config import NetworkConfig
 from ldg_jax.networks.layers import dense
 
 
+def pooled(frames: jax.Array, size: int) -> jax.Array:
+    """The rounded mean of each `size`×`size` square: [..., H, W, 3] -> uint8 [..., h, w, 3]."""
+    *batch, height, width, _ = frames.shape
+    rows, columns = height // size, width // size
+    x = frames[..., : rows * size, : columns * size, :].astype(jnp.float32)
+    x = x.reshape(*batch, rows, size, columns, size, 3)
+    total = sum(x[..., i, :, j, :] for i in range(size) for j in range(size))
+    return jnp.clip(total / size**2 + 0.5, 0, 255).astype(jnp.uint8)
+
+
 def image_patches(x: jax.Array, kernel: int, stride: int) -> jax.Array:
     """The inputs of a convolution: [batch, frames, H, W, C] -> [batch, h, w, frames·kernel²·C]."""
     batch, frames, height, width, _ = x.shape

@@ -117,10 +117,12 @@ class Trainer:
         )
         envs, step = env.step(state.envs, action)
         age, tally = state.envs.episode.age, state.tally
+        stored = self.agent.stored
+        kept = step.replace(next_observation=stored(step.next_observation))
         running_return = tally.running_return + step.reward
         return state.replace(
             learner=self.learner.observe(state.learner, observation, step),
-            replay=state.replay.add(observation, age, action, step, state.envs.truth),
+            replay=state.replay.add(stored(observation), age, action, kept, state.envs.truth),
             envs=envs,
             window=self.agent.next_window(
                 state.window, observation, action, step.ended, envs.observation
@@ -151,7 +153,8 @@ class Trainer:
 def empty_replay(config: TrainConfig, num_envs: int, capacity: int) -> Replay:
     """A buffer for what the run's envs give."""
     world, task = config.world, config.world.task()
-    frame_shape = (world.image_size, world.image_size, 3) if world.pixels else (0,)
+    side = world.image_size // config.networks.image_pooling
+    frame_shape = (side, side, 3) if world.pixels else (0,)
     return Replay.create(num_envs, capacity, task.observation_size + task.action_size, frame_shape)
 
 

@@ -77,6 +77,7 @@ _ILA: Fields = {
     "warmup_steps": 1000,
     "replay_size": 500_000,
     "update_ratio": 1.0,
+    "image_pooling": 1,
     "image_channels": (32,) * 11,
     "image_kernels": (3,) * 11,
     "image_strides": (2,) + (1,) * 10,

@@ -101,7 +101,7 @@ PIXELS: Fields = {
     "num_envs": 32,
     "steps": 200_000,
     "warmup_steps": 4000,
-    "replay_size": 64_000,
+    "replay_size": 128_000,
     "checkpoint_seconds": 300.0,
     "update_ratio": 1 / 8,
     "batch_size": 64,
@@ -111,15 +111,14 @@ PIXELS: Fields = {
     "critic_layers": (256, 256),
     "learning_rate": 5e-4,
     "target_rate": 0.03,
-    "shift_pixels": 2,
+    "shift_pixels": 1,
     "noise_hold": 1,
 }
 DISTILL: Fields = {
-    "steps": 200_000,
-    "replay_size": 32_000,
+    "steps": 300_000,
     "update_ratio": 1 / 12,
     "learning_rate": 1e-3,
-    "shift_pixels": 1,
+    "shift_pixels": 0,
 }
 PIXELS_ON_ACCELERATORS: Fields = {
     "num_envs": 512,
