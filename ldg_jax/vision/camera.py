@@ -75,7 +75,7 @@ class Camera:
         return cls(index, position, matrix, float(model.cam_fovy[index]), tracks, root, subject)
 
     def locate(self, poses: Poses) -> jax.Array:
-        """Where the camera is in one env."""
+        """Where the camera is in each env."""
         if self.index == FOLLOW:
-            return poses.subtree_com[self.root] + (self.position - self.subject)
-        return poses.cam_xpos[self.index] if self.tracks else self.position
+            return poses.subtree_com[:, self.root] + (self.position - self.subject)
+        return poses.cam_xpos[:, self.index] if self.tracks else self.position

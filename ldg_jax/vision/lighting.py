@@ -14,7 +14,7 @@ from mujoco import mjtCamLight
 from ldg_jax.physics.kinematics import Poses
 from ldg_jax.vision.camera import is_still
 from ldg_jax.vision.look import Look
-from ldg_jax.vision.vectors import TINY, Axes, Vec
+from ldg_jax.vision.vectors import TINY, Axes, Vec, greater, lesser
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Beam:
 
 
 class Light(PyTreeNode):
-    """A light in one env, seen from the camera."""
+    """A light in each env, seen from the camera."""
 
     position: Vec
     direction: Vec
@@ -61,7 +61,7 @@ def lights_are_still(model: mujoco.MjModel) -> bool:
 def place_lights(
     model: mujoco.MjModel, look: Look, poses: Poses, eye: Vec, gaze: Vec
 ) -> list[Light]:
-    """The headlight, which shines along `gaze`, and the model's lights in one env."""
+    """The headlight, which shines along `gaze`, and the model's lights in each env."""
 
     def colors(row: int) -> list[Vec]:
         return [Vec.of(color[row]) for color in (look.ambient, look.diffuse, look.specular)]
@@ -86,14 +86,14 @@ def _light_pose(model: mujoco.MjModel, index: int, poses: Poses) -> tuple[Vec, V
     body, target = model.light_bodyid[index], model.light_targetbodyid[index]
     mode, direction = model.light_mode[index], Vec.of(model.light_dir0[index])
     if mode == mjtCamLight.mjCAMLIGHT_TRACK:
-        return Vec.of(poses.xpos[body] + model.light_pos0[index]), direction
+        return Vec.of(poses.xpos[:, body] + model.light_pos0[index]), direction
     if mode == mjtCamLight.mjCAMLIGHT_TRACKCOM:
-        return Vec.of(poses.subtree_com[body] + model.light_poscom0[index]), direction
-    axes = Axes.of(poses.xmat[body])
-    position = Vec.of(poses.xpos[body]) + axes.to_world(Vec.of(model.light_pos[index]))
+        return Vec.of(poses.subtree_com[:, body] + model.light_poscom0[index]), direction
+    axes = Axes.of(poses.xmat[:, body])
+    position = Vec.of(poses.xpos[:, body]) + axes.to_world(Vec.of(model.light_pos[index]))
     if target >= 0 and mode != mjtCamLight.mjCAMLIGHT_FIXED:
         aims = poses.xpos if mode == mjtCamLight.mjCAMLIGHT_TARGETBODY else poses.subtree_com
-        return position, (Vec.of(aims[target]) - position).unit()
+        return position, (Vec.of(aims[:, target]) - position).unit()
     if is_still(model, body):
         return position, direction
     return position, axes.to_world(Vec.of(model.light_dir[index]))
@@ -113,8 +113,8 @@ def shade(
         facing, half = surface.normal.dot(toward), toward - ray
         highlight = surface.normal.dot(half) * jax.lax.rsqrt(half.dot(half) + TINY)
         # (1 - n(1 - x) / 16)¹⁶ is close to xⁿ, and needs no logarithm.
-        gloss = jnp.maximum(1 - 8 * surface.shininess * (1 - highlight), 0) ** 16
-        color = surface.color * (light.ambient + light.diffuse * jnp.maximum(facing, 0))
+        gloss = greater(1 - 8 * surface.shininess * (1 - highlight), 0) ** 16
+        color = surface.color * (light.ambient + light.diffuse * greater(facing, 0))
         color += light.specular * jnp.where(facing > 0, gloss * surface.specular, 0)
         if lit and light.beam.casts_shadow:
             strength *= jnp.where(opaque, lit(surface.point, toward, distance), 1)
@@ -123,8 +123,8 @@ def shade(
         else:
             base += color * strength
     # MuJoCo adds each light that casts shadows in a pass of its own, which saturates on its own.
-    total = sum(passes, base.map(jnp.minimum, 1)).map(jnp.minimum, jnp.where(opaque, jnp.inf, 1))
-    return (total * surface.texture).map(jnp.minimum, 1)
+    total = sum(passes, base.map(lesser, 1)).map(lesser, jnp.where(opaque, jnp.inf, 1))
+    return (total * surface.texture).map(lesser, 1)
 
 
 def _incoming(light: Light, point: Vec) -> tuple[Vec, Any, Any]:

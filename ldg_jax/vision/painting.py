@@ -8,21 +8,38 @@ import jax
 import jax.numpy as jnp
 from flax.struct import PyTreeNode, field
 
+from ldg_jax.physics.kinematics import Poses
 from ldg_jax.vision.lighting import Light, Surface, shade
+from ldg_jax.vision.look import Look
 from ldg_jax.vision.primitives import SOLIDS, Placed
 from ldg_jax.vision.scene import Shape
-from ldg_jax.vision.vectors import TINY, Vec
+from ldg_jax.vision.vectors import TINY, Vec, clamp, greater, lesser
 
 FAR = 1e9
 
 
 class Item(PyTreeNode):
-    """A shape in one env."""
+    """A shape, as it is in each env."""
 
     placed: Placed
     color: Vec
     alpha: jax.Array
+    closeness: jax.Array
+    """One over the distance to its centre."""
     shape: Shape = field(pytree_node=False)
+
+    @classmethod
+    def of(cls, shape: Shape, look: Look, poses: Poses, eye: Vec) -> "Item":
+        placed = shape.place(poses, eye)
+        closeness = jax.lax.rsqrt(placed.center.dot(placed.center) + TINY)
+        return cls(placed, *shape.color(look, poses), closeness, shape)
+
+
+class Scene(NamedTuple):
+    """What is seen from the camera. Planes come first."""
+
+    items: list[Item]
+    lights: list[Light]
 
 
 class Canvas(NamedTuple):
@@ -66,7 +83,7 @@ class Painter(NamedTuple):
         for offset, slope, half in ((x, step.x, shape.size[0]), (y, step.y, shape.size[1])):
             if half > 0:
                 sharpness = nearness * jax.lax.rsqrt(1 + (slope * stretch) ** 2)
-                cover *= jnp.clip((half - jnp.abs(offset)) * sharpness + 0.5, 0, 1)
+                cover *= clamp((half - jnp.abs(offset)) * sharpness + 0.5, 0, 1)
         texture = shape.texture and shape.texture.color(x, y, nearness * jnp.abs(step.z))
         alpha = item.alpha * jnp.where(center.z > 0, 0.3, 1)  # MuJoCo fades a plane from behind.
         color = self._shade(_surface(item, self.ray * depth, axes.z, texture), alpha >= 0.995)
@@ -79,10 +96,10 @@ class Painter(NamedTuple):
         for item in items:
             placed, shape = item.placed, item.shape
             hit = SOLIDS[shape.kind](placed, self.ray)
-            sharpness = jax.lax.rsqrt(placed.center.dot(placed.center)) / self.pixel
-            most = jnp.minimum(2 * sharpness * float(shape.size[shape.size > 0].min()), 1)
+            sharpness = item.closeness * (1 / self.pixel)
+            most = lesser(2 * sharpness * float(shape.size[shape.size > 0].min()), 1)
             shown = (hit.depth > 0) & (hit.depth < canvas.depth)
-            share = jnp.where(shown, jnp.clip(hit.margin * sharpness + 0.5, 0, most), 0)
+            share = jnp.where(shown, clamp(hit.margin * sharpness + 0.5, 0, most), 0)
             # A near miss ranks behind every hit.
             own_rank = jnp.where(shown & (hit.margin > 0), hit.depth, FAR * (2 - share))
             texture = None
@@ -92,13 +109,13 @@ class Painter(NamedTuple):
             own = _surface(item, hit.depth, hit.normal, texture)
             if rank is not None:
                 own = jax.tree.map(functools.partial(_choose, own_rank < rank), own, seen)
-                own_rank = jnp.minimum(own_rank, rank)
-            cover, rank, seen = jnp.maximum(cover, share), own_rank, own
+                own_rank = lesser(own_rank, rank)
+            cover, rank, seen = greater(cover, share), own_rank, own
         assert seen is not None
         assert rank is not None
         surface = seen._replace(point=self.ray * seen.point, normal=seen.normal.unit())
         color = canvas.color.mix(self._shade(surface, items[0].shape.opaque), cover)
-        return Canvas(color, jnp.minimum(rank, canvas.depth))
+        return Canvas(color, lesser(rank, canvas.depth))
 
     def _shade(self, surface: Surface, opaque: Any) -> Vec:
         return shade(surface, self.ray, self.lights, opaque, self._lit if self.blockers else None)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax.struct import PyTreeNode
 from mujoco import mjtGeom
 
-from ldg_jax.vision.vectors import TINY, Axes, Vec
+from ldg_jax.vision.vectors import TINY, Axes, Vec, clamp, greater, lesser
 
 
 class Placed(PyTreeNode):
@@ -29,7 +29,7 @@ class Hit(NamedTuple):
 
 
 def _root(square: jax.Array) -> jax.Array:
-    return jnp.sqrt(jnp.maximum(square, 0))
+    return jnp.sqrt(greater(square, 0))
 
 
 def _nonzero(value: jax.Array) -> jax.Array:
@@ -49,7 +49,7 @@ def capsule(shape: Placed, ray: Vec) -> Hit:
     center, axis, radius, half = shape.center, shape.axes.z, shape.size.x, shape.size.y
     nearest, cos, lift = ray.dot(center), ray.dot(axis), center.dot(axis)
     center_gap2 = center.dot(center) - nearest**2
-    pull, sin2 = nearest * cos - lift, jnp.maximum(1 - cos**2, 1e-6)
+    pull, sin2 = nearest * cos - lift, greater(1 - cos**2, 1e-6)
 
     def gap2(slide: jax.Array) -> jax.Array:
         return center_gap2 + slide * (slide * sin2 - 2 * pull)
@@ -57,9 +57,9 @@ def capsule(shape: Placed, ray: Vec) -> Hit:
     inverse = 1 / sin2
     closest = pull * inverse
     entry = closest - cos * _root((radius**2 - center_gap2 + closest * pull) * inverse)
-    entry = jnp.clip(entry, -half, half)
+    entry = clamp(entry, -half, half)
     depth = nearest + entry * cos - _root(radius**2 - gap2(entry))
-    margin = radius - _root(gap2(jnp.clip(closest, -half, half)))
+    margin = radius - _root(gap2(clamp(closest, -half, half)))
     return Hit(depth, margin, ray * depth - center - axis * entry)
 
 
@@ -85,17 +85,17 @@ def cylinder(shape: Placed, ray: Vec) -> Hit:
     inverse = jax.lax.rsqrt(sin2)
     across = jnp.abs(step.x * center.y - step.y * center.x) * inverse + 1e-4 * radius
     along = jnp.abs(center.z * sin2 - step.z * toward) * inverse - half * sin2 * inverse
-    minor = radius * jnp.maximum(jnp.abs(step.z), 1e-3)
-    a, b = across / radius, jnp.maximum(along, 0) / minor
+    minor = radius * greater(jnp.abs(step.z), 1e-3)
+    a, b = across / radius, greater(along, 0) / minor
     level2 = a**2 + b**2
     margin = (jnp.sqrt(level2) - level2) * jax.lax.rsqrt((a / radius) ** 2 + (b / minor) ** 2)
 
     side = (toward * inverse - _root(radius**2 - across**2)) * inverse
     cap = (center.z - half * jnp.sign(step.z)) / step.z
-    depth = _near(jnp.maximum(side, cap), shape, ray)
+    depth = _near(greater(side, cap), shape, ray)
     point, on_cap = step * depth - center, cap > side
     normal = Vec(point.x * ~on_cap, point.y * ~on_cap, -jnp.sign(step.z) * on_cap)
-    return Hit(depth, jnp.minimum(margin, minor - along), shape.axes.to_world(normal))
+    return Hit(depth, lesser(margin, minor - along), shape.axes.to_world(normal))
 
 
 def box(shape: Placed, ray: Vec) -> Hit:
@@ -116,12 +116,12 @@ def box(shape: Placed, ray: Vec) -> Hit:
 
 
 def _largest(a: Any, b: Any, c: Any) -> jax.Array:
-    return jnp.maximum(jnp.maximum(a, b), c)
+    return greater(greater(a, b), c)
 
 
 def _near(depth: jax.Array, shape: Placed, ray: Vec) -> jax.Array:
     """A ray that just misses a face seen edge-on meets its plane far beyond the shape."""
-    return jnp.minimum(depth, ray.dot(shape.center) + jnp.sqrt(shape.size.dot(shape.size)))
+    return lesser(depth, ray.dot(shape.center) + jnp.sqrt(shape.size.dot(shape.size)))
 
 
 SOLIDS = {
@@ -134,11 +134,21 @@ SOLIDS = {
 
 
 def clearance(kind: mjtGeom, shape: Placed, ray: Vec, spread: Any) -> jax.Array:
-    """Positive only if every ray within `spread` radians of `ray` misses the solid."""
+    """Positive only if every ray within `spread` radians of `ray` misses the shape."""
     size = shape.size
+    if kind == mjtGeom.mjGEOM_PLANE:
+        center, step = shape.axes.to_local(shape.center), shape.axes.to_local(ray)
+        side = jnp.sign(center.z)
+        beyond = -side * step.z  # The horizon, and then each edge, bound a half of all rays.
+        for c, s, half in ((center.x, step.x, size.x), (center.y, step.y, size.y)):
+            for sign in (-1, 1):
+                edge = c + sign * half
+                past = sign * side * (s * center.z - edge * step.z) / jnp.hypot(center.z, edge)
+                beyond = jnp.where(half > 0, greater(past, beyond), beyond)
+        return beyond - spread
     radius, half = {
         mjtGeom.mjGEOM_SPHERE: (size.x, 0.0),
-        mjtGeom.mjGEOM_ELLIPSOID: (jnp.maximum(size.x, size.y), size.z),
+        mjtGeom.mjGEOM_ELLIPSOID: (greater(size.x, size.y), size.z),
         mjtGeom.mjGEOM_BOX: (jnp.hypot(size.x, size.y), size.z),
     }.get(kind, (size.x, size.y))
     reach = jnp.sqrt(shape.center.dot(shape.center)) + half + radius

@@ -3,7 +3,6 @@
 import copy
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,13 +14,13 @@ from ldg_jax.errors import InputError
 from ldg_jax.physics.kinematics import Poses
 from ldg_jax.vision import tiles
 from ldg_jax.vision.camera import Camera, at_rest
-from ldg_jax.vision.lighting import Light, lights_are_still, place_lights
+from ldg_jax.vision.lighting import lights_are_still, place_lights
 from ldg_jax.vision.look import Look
-from ldg_jax.vision.painting import FAR, Canvas, Item, Painter
+from ldg_jax.vision.painting import FAR, Canvas, Item, Painter, Scene
 from ldg_jax.vision.primitives import clearance
 from ldg_jax.vision.scene import Shape, visible_shapes
 from ldg_jax.vision.textures import sky_color
-from ldg_jax.vision.vectors import Axes, Vec, pack, unpack
+from ldg_jax.vision.vectors import Axes, Vec, lesser, pack, tabulate, unpack
 
 _SAMPLES = 3
 """Rays along each side of a pixel of the backdrop. Odd, so that one goes through its centre."""
@@ -59,7 +58,7 @@ class Renderer:
         self.size, self._shadows, self._model = size, shadows, copy.copy(model)
         self._camera = Camera.of(model, camera)
         self._pixel = float(2 * np.tan(np.radians(self._camera.fovy) / 2) / size[0])
-        shapes = visible_shapes(model, movable)
+        shapes = sorted(visible_shapes(model, movable), key=lambda shape: not shape.is_plane)
         bakes = not (shadows or self._camera.tracks) and lights_are_still(model)
         self._baked = [shape for shape in shapes if bakes and shape.rest]
         self._live = [shape for shape in shapes if shape not in self._baked]
@@ -71,23 +70,25 @@ class Renderer:
 
     def render(self, view: View, poses: Poses) -> jax.Array:
         """Poses with a leading [envs] axis -> uint8 [envs, height, width, 3]."""
-        if self._shadows or all(shape.is_plane for shape in self._live):
-            packed = self._draw_all(view, poses)
-        else:
-            packed = jax.lax.platform_dependent(
-                view, poses, cpu=self._draw_busy_tiles, default=self._draw_all
-            )
+        scene = self._place(self._live, view.look, poses)
+        # Made from the poses, so that under `shard_map` it belongs to the device as they do.
+        packed = view.backdrop + jnp.zeros_like(poses.xpos[:, :1, :1], jnp.int32)
+        everywhere = functools.partial(self._draw_all, view, scene)
+        on_cpu = (
+            everywhere if self._shadows else functools.partial(self._draw_busy_tiles, view, scene)
+        )
+        packed = jax.lax.platform_dependent(packed, cpu=on_cpu, default=everywhere)
         return tiles.to_images(packed, self.size)
 
     def _bake(self, look: Look) -> View:
         data = at_rest(self._model)
-        poses = Poses(*(np.float32(getattr(data, name)) for name in Poses._fields))
-        poses = poses._replace(xmat=poses.xmat.reshape(-1, 3, 3))
+        poses = Poses(*(np.float32(getattr(data, name))[None] for name in Poses._fields))
+        poses = poses._replace(xmat=poses.xmat.reshape(1, -1, 3, 3))
         offsets = (np.indices((_SAMPLES, _SAMPLES)).reshape(2, -1, 1, 1) + 0.5) / _SAMPLES
         ray = self._rays(look, tiles.pixel_grid(self.size)[:, None] + offsets)
         canvas = Canvas(sky_color(look.sky, ray, self._pixel), jnp.full(ray.x.shape, FAR))
-        items, lights = self._place(self._baked, look, poses)
-        canvas = Painter(ray, self._pixel / _SAMPLES, lights).paint(canvas, items)
+        scene = self._place(self._baked, look, poses)
+        canvas = Painter(ray, self._pixel / _SAMPLES, scene.lights).paint(canvas, scene.items)
         ray, depth = jax.tree.map(lambda a: a[_SAMPLES**2 // 2], (ray, canvas.depth))
         backdrop = pack(canvas.color.map(lambda channel: channel.mean(axis=0)))
         return View(look.replace(sky=None), ray, backdrop, depth)
@@ -101,48 +102,45 @@ class Renderer:
     def _to_world(self, look: Look, local: Vec) -> Vec:
         return Axes.of(look.camera_turn).to_world(Axes.of(self._camera.matrix).to_world(local))
 
-    def _place(
-        self, shapes: Sequence[Shape], look: Look, poses: Poses
-    ) -> tuple[list[Item], list[Light]]:
-        """The shapes and the lights of one env, seen from its camera."""
+    def _place(self, shapes: Sequence[Shape], look: Look, poses: Poses) -> Scene:
+        """Each value is a scalar or [envs]."""
         eye = Vec.of(self._camera.locate(poses) + look.camera_shift)
-        items = []
-        for shape in shapes:
-            rgba = look.colors[shape.row]
-            alpha = rgba[3] * (look.floor_opacity if shape.is_floor else 1)
-            items.append(Item(shape.place(poses, eye), Vec.of(rgba), alpha, shape))
+        items = [Item.of(shape, look, poses, eye) for shape in shapes]
         gaze = self._to_world(look, Vec(0.0, 0.0, -1.0))
-        return items, place_lights(self._model, look, poses, eye, gaze)
+        return Scene(items, place_lights(self._model, look, poses, eye, gaze))
 
-    def _draw(self, shapes: Sequence[Shape], view: View, poses: Poses) -> jax.Array:
-        """Packed colours of one env, for the rays of `view`."""
-        items, lights = self._place(shapes, view.look, poses)
-        blockers = [item for item in items if self._shadows and not item.shape.is_plane]
-        canvas = Canvas(unpack(view.backdrop), view.depth)
-        return pack(Painter(view.ray, self._pixel, lights, blockers).paint(canvas, items).color)
+    def _draw(
+        self, ray: Vec, depth: jax.Array, packed: jax.Array, scene: Scene, skip: int = 0
+    ) -> jax.Array:
+        """Paints over packed colours, which already show the first `skip` items."""
+        blockers = [item for item in scene.items if self._shadows and not item.shape.is_plane]
+        painter = Painter(ray, self._pixel, scene.lights, blockers)
+        canvas = Canvas(unpack(packed), depth)
+        canvas = canvas._replace(depth=painter.paint(canvas, scene.items[:skip]).depth)
+        return pack(painter.paint(canvas, scene.items[skip:]).color)
 
-    def _draw_all(self, view: View, poses: Poses) -> jax.Array:
-        return jax.vmap(functools.partial(self._draw, self._live, view))(poses)
+    def _draw_all(self, view: View, scene: Scene, packed: jax.Array) -> jax.Array:
+        table, read = tabulate(scene, len(packed))
+        return self._draw(view.ray, view.depth, packed, read(table[:, None, None]))
 
-    def _draw_busy_tiles(self, view: View, poses: Poses) -> jax.Array:
-        """Equals `_draw_all`, but looks for solids only in the tiles that they may touch."""
-        planes = [shape for shape in self._live if shape.is_plane]
-        solids = [shape for shape in self._live if not shape.is_plane]
+    def _draw_busy_tiles(self, view: View, scene: Scene, packed: jax.Array) -> jax.Array:
+        """Equals `_draw_all`, but looks for planes and for solids only where they may be."""
+        planes = [item for item in scene.items if item.shape.is_plane]
+        if planes:
+            packed = self._draw_layer(view, Scene(planes, scene.lights), packed, 0)
+        if len(scene.items) > len(planes):
+            packed = self._draw_layer(view, scene, packed, len(planes))
+        return packed
+
+    def _draw_layer(self, view: View, scene: Scene, packed: jax.Array, skip: int) -> jax.Array:
+        table, read = tabulate(scene, len(packed))
         middle = self._rays(view.look, tiles.pixel_grid(self.size).mean(axis=-1) + 0.5)
-        spread = self._pixel * (np.hypot(*np.subtract(tiles.TILE, 1)) / 2 + 1)
+        spread = self._pixel * (tiles.RADIUS + 1)  # With a pixel for the soft edge.
+        items = read(table[:, None]).items[skip:]
+        gaps = (clearance(item.shape.kind, item.placed, middle, spread) for item in items)
 
-        def busy(poses: Poses) -> jax.Array:
-            items, _ = self._place(solids, view.look, poses)
-            gaps = (clearance(item.shape.kind, item.placed, middle, spread) for item in items)
-            return functools.reduce(jnp.minimum, gaps) <= 0
+        def draw(env: jax.Array, tile: jax.Array, old: jax.Array) -> jax.Array:
+            ray, depth = jax.tree.map(lambda a: jnp.asarray(a)[tile], (view.ray, view.depth))
+            return self._draw(ray, depth, old, read(table[env, None]), skip)
 
-        def draw(env: jax.Array, tile: jax.Array) -> jax.Array:
-            part = _take(view.replace(look=None), tile).replace(look=view.look)
-            return self._draw(self._live, part, _take(poses, env))
-
-        packed = jax.vmap(functools.partial(self._draw, planes, view))(poses)
-        return tiles.update_where(jax.vmap(busy)(poses), packed, jax.vmap(draw))
-
-
-def _take(tree: Any, index: jax.Array) -> Any:
-    return jax.tree.map(lambda array: jnp.asarray(array).at[index].get(mode="clip"), tree)
+        return tiles.update_where(functools.reduce(lesser, gaps) <= 0, packed, draw)

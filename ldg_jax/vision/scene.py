@@ -1,7 +1,6 @@
-"""What there is to draw in a model, and where it is in one env."""
+"""What there is to draw in a model, and where it is in each env."""
 
 import dataclasses
-import itertools
 from typing import Any
 
 import jax.numpy as jnp
@@ -14,6 +13,7 @@ from ldg_jax.physics.kinematics import Poses
 from ldg_jax.vision.camera import at_rest, is_still
 from ldg_jax.vision.look import Look, texture_pixels
 from ldg_jax.vision.primitives import SOLIDS, Placed
+from ldg_jax.vision.tendons import Tendon
 from ldg_jax.vision.textures import Texture
 from ldg_jax.vision.vectors import TINY, Axes, Vec
 
@@ -23,10 +23,11 @@ _FLAT_TOPPED = (mjtGeom.mjGEOM_PLANE, mjtGeom.mjGEOM_BOX, mjtGeom.mjGEOM_CYLINDE
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Shape:
-    """A geom, a site, or a stretch of tendon between two sites."""
+    """A geom, a site, or a link of a tendon."""
 
-    source: str
-    index: Any
+    source: str | Tendon
+    """The word geom or site, or the tendon of which this is link `index`."""
+    index: int
     kind: mjtGeom
     size: np.ndarray
     row: int
@@ -49,15 +50,22 @@ class Shape:
     def is_floor(self) -> bool:
         return self.is_plane and self.rest is not None and self.rest[1][2, 2] > 0.99
 
+    def color(self, look: Look, poses: Poses) -> tuple[Vec, Any]:
+        """Its colour and its alpha in each env."""
+        rgb, alpha = look.colors[self.row, :3], look.colors[self.row, 3]
+        if isinstance(self.source, Tendon):
+            rgb = self.source.color(poses.site_xpos, rgb)
+        return Vec.of(rgb), alpha * (look.floor_opacity if self.is_floor else 1)
+
     def place(self, poses: Poses, eye: Vec) -> Placed:
-        """The shape in one env, seen from `eye`."""
-        if self.source == "tendon":
-            start, end = (Vec.of(poses.site_xpos[site]) for site in self.index)
+        """The shape in each env, seen from `eye`."""
+        if isinstance(self.source, Tendon):
+            start, end = (Vec.of(ends[:, self.index]) for ends in self.source.ends(poses.site_xpos))
             span = end - start
             size = Vec(self.size[0], jnp.sqrt(span.dot(span) + TINY) / 2, self.size[2])
             return Placed(start.mix(end, 0.5) - eye, Axes(*[span.unit()] * 3), size)
         position, matrix = self.rest or (
-            getattr(poses, f"{self.source}_{name}")[self.index] for name in ("xpos", "xmat")
+            getattr(poses, f"{self.source}_{name}")[:, self.index] for name in ("xpos", "xmat")
         )
         return Placed(Vec.of(position) - eye, Axes.of(matrix), Vec.of(self.size))
 
@@ -80,9 +88,10 @@ def visible_shapes(model: mujoco.MjModel, movable: tuple[str, ...]) -> list[Shap
         if source == "tendon":
             size = np.float32([model.tendon_width[index], 0, 0])
             common |= _finish(model, material, mjtGeom.mjGEOM_CAPSULE, size)
+            tendon = Tendon.of(model, index)
             shapes += [
-                Shape(source, ends, mjtGeom.mjGEOM_CAPSULE, size, rest=None, **common)
-                for ends in _stretches(model, index)
+                Shape(tendon, link, mjtGeom.mjGEOM_CAPSULE, size, rest=None, **common)
+                for link in range(tendon.links)
             ]
             continue
         part, pose = getattr(model, source)(index), getattr(data, source)(index)
@@ -98,18 +107,6 @@ def visible_shapes(model: mujoco.MjModel, movable: tuple[str, ...]) -> list[Shap
         common |= _finish(model, material, kind, size)
         shapes.append(Shape(source, index, kind, size, rest=rest, **common))
     return shapes
-
-
-def _stretches(model: mujoco.MjModel, tendon: int) -> list[tuple[int, int]]:
-    """The pairs of sites that follow one another on a tendon. It is drawn through what it wraps."""
-    path = model.tendon_adr[tendon] + np.arange(model.tendon_num[tendon])
-    ends = (mujoco.mjtWrap.mjWRAP_SITE, mujoco.mjtWrap.mjWRAP_PULLEY)
-    path = [wrap for wrap in path if mujoco.mjtWrap(model.wrap_type[wrap]) in ends]
-    return [
-        (int(model.wrap_objid[first]), int(model.wrap_objid[second]))
-        for first, second in itertools.pairwise(path)
-        if model.wrap_type[first] == model.wrap_type[second] == mujoco.mjtWrap.mjWRAP_SITE
-    ]
 
 
 def _finish(model: mujoco.MjModel, material: int, kind: mjtGeom, size: np.ndarray) -> dict:

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ldg_jax.vision.vectors import Vec
+from ldg_jax.vision.vectors import Vec, clamp
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -34,13 +34,13 @@ class Texture:
             return Vec.of(mean) + Vec.of(contrast / 2) * square
         row, column = (jnp.floor(t * n).astype(int) % n for t, n in ((v, height), (u, width)))
         texel = Vec.of(jnp.asarray(self.pixels)[row, column])
-        return Vec.of(mean).mix(texel, jnp.clip(per_repeat / 4 - 0.25, 0, 1))
+        return Vec.of(mean).mix(texel, clamp(per_repeat / 4 - 0.25, 0, 1))
 
 
 def _square_wave(phase: jax.Array, sharpness: jax.Array) -> jax.Array:
     """1 in the first half of each period and -1 in the second, with ramps between."""
     phase = phase + 0.25
-    return jnp.clip((0.5 - jnp.abs(2 * (phase - jnp.floor(phase)) - 1)) * sharpness, -1, 1)
+    return clamp((0.5 - jnp.abs(2 * (phase - jnp.floor(phase)) - 1)) * sharpness, -1, 1)
 
 
 def sky_color(faces: jax.Array, ray: Vec, pixel: float) -> Vec:
@@ -56,7 +56,6 @@ def sky_color(faces: jax.Array, ray: Vec, pixel: float) -> Vec:
     down = jnp.where(axis == 1, z * jnp.sign(y), -y)
     side = faces.shape[1]
     row, column = (
-        jnp.clip((t / jnp.abs(major) + 1) * side / 2, 0, side - 1).astype(int)
-        for t in (down, right)
+        clamp((t / jnp.abs(major) + 1) * side / 2, 0, side - 1).astype(int) for t in (down, right)
     )
     return Vec.of(faces[2 * axis + (major < 0), row, column] / 255)

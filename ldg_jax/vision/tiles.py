@@ -6,8 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-TILE = (4, 12)
+TILE = (8, 4)
 """Height and width, in pixels."""
+RADIUS = float(np.hypot(TILE[0] - 1, TILE[1] - 1) / 2)
+"""From the middle of a tile to that of its farthest pixel."""
 _TILES_PER_STEP = 128
 
 
@@ -26,10 +28,8 @@ def to_images(packed: jax.Array, size: tuple[int, int]) -> jax.Array:
     return (rows[..., None] >> jnp.array([0, 8, 16])).astype(jnp.uint8)
 
 
-def update_where(
-    busy: jax.Array, packed: jax.Array, draw: Callable[[jax.Array, jax.Array], jax.Array]
-) -> jax.Array:
-    """Replaces the tiles that are `busy` [envs, tiles] with `draw(envs, tiles)`."""
+def update_where(busy: jax.Array, packed: jax.Array, draw: Callable[..., jax.Array]) -> jax.Array:
+    """Replaces the tiles that are `busy` [envs, tiles] with `draw(envs, tiles, colours)`."""
     envs, tiles = busy.shape
     size = -(-busy.size // _TILES_PER_STEP) * _TILES_PER_STEP
     (todo,) = jnp.nonzero(busy.ravel(), size=size, fill_value=busy.size)
@@ -37,7 +37,8 @@ def update_where(
 
     def step(index: jax.Array, rows: jax.Array) -> jax.Array:
         env, tile = jnp.divmod(todo[index], tiles)
-        return rows.at[todo[index]].set(draw(env, tile), mode="drop")
+        chosen = rows.at[todo[index]]
+        return chosen.set(draw(env, tile, chosen.get(mode="clip")), mode="drop")
 
     steps = -(-busy.sum() // _TILES_PER_STEP)
     rows = jax.lax.fori_loop(0, steps, step, packed.reshape(envs * tiles, -1))

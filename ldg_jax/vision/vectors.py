@@ -1,13 +1,28 @@
 """3-vectors as three arrays. XLA vectorises these across pixels, which a last axis of 3 stops."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from flax.struct import PyTreeNode
 
+Tree = TypeVar("Tree")
+
 TINY = 1e-12
+
+
+def lesser(a: Any, b: Any) -> jax.Array:
+    """One x86 instruction, where `jnp.minimum` takes three to pass NaN on."""
+    return jnp.where(a < b, a, b)
+
+
+def greater(a: Any, b: Any) -> jax.Array:
+    return jnp.where(a > b, a, b)
+
+
+def clamp(value: Any, low: Any, high: Any) -> jax.Array:
+    return lesser(greater(value, low), high)
 
 
 class Vec(PyTreeNode):
@@ -75,10 +90,27 @@ class Axes(PyTreeNode):
 
 def pack(color: Vec) -> jax.Array:
     """A colour in [0, 1] as one int32, so that XLA makes all its channels in one pass."""
-    red, green, blue = (jnp.clip(c * 255 + 0.5, 0, 255).astype(jnp.int32) for c in color.parts)
+    red, green, blue = (clamp(c * 255 + 0.5, 0, 255).astype(jnp.int32) for c in color.parts)
     return red | green << 8 | blue << 16
 
 
 def unpack(packed: jax.Array) -> Vec:
     """The inverse of `pack`."""
     return Vec(*((packed >> shift & 255).astype(jnp.float32) / 255 for shift in (0, 8, 16)))
+
+
+def tabulate(tree: Tree, envs: int) -> tuple[jax.Array, Callable[[jax.Array], Tree]]:
+    """A tree of scalars and [envs] arrays as one [envs, columns] table, and a reader of its rows.
+
+    On a CPU, XLA splits a loop over pixels that has about a hundred inputs, and slows one that
+    gathers.
+    """
+    leaves, structure = jax.tree.flatten(tree)
+    arrays = {id(leaf): leaf for leaf in leaves if isinstance(leaf, jax.Array)}
+    table = jnp.stack([jnp.broadcast_to(array, envs) for array in arrays.values()], axis=1)
+
+    def read(rows: jax.Array) -> Tree:
+        columns = dict(zip(arrays, jnp.unstack(rows, axis=-1), strict=True))
+        return structure.unflatten(columns.get(id(leaf), leaf) for leaf in leaves)
+
+    return table, read
