@@ -29,7 +29,7 @@ class Scan(NamedTuple):
     change: Shift
     """A step from the nominal value to another, within an episode."""
     trace: np.ndarray
-    """z at each step of the longest such episode, for up to half of its time limit: [steps, latent]."""
+    """z through the longest such episode, up to half of the time limit: [steps, latent]."""
 
 
 def _values(low: float, high: float) -> np.ndarray:

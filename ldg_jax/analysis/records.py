@@ -27,6 +27,7 @@ class Score(NamedTuple):
     shift: str
     mean: float
     paper: float | None
+    search_steps: float | None
 
 
 @dataclasses.dataclass
@@ -133,7 +134,10 @@ def _read_scores(record: Record, folder: epath.Path) -> None:
         with record.noting(f"eval/{path.name}"):
             stored = json.loads(path.read_bytes())
             options = {**stored["options"], "referee": str(stored["options"]["referee"])}
-            record.scores += [
-                Score(options, str(cell["name"]), str(cell["shift"]), own["mean"], own.get("paper"))
-                for cell, own in ((cell, _numbers(cell)) for cell in stored["cells"])
-            ]
+            record.scores += [_score(options, cell) for cell in stored["cells"]]
+
+
+def _score(options: dict[str, Any], cell: dict[str, Any]) -> Score:
+    numbers = _numbers(cell)
+    extras = numbers.get("paper"), numbers.get("search_steps")
+    return Score(options, str(cell["name"]), str(cell["shift"]), numbers["mean"], *extras)

@@ -90,6 +90,9 @@ def _shift_table(env: str, referee: str, entries: list[tuple[Group, Record, Scor
     caption += " The highest in each column is bold." * (len(table) > 1)
     single_changes = {s.cell: s.shift for s in scores if s.shift != s.cell and "," not in s.shift}
     caption += "".join(f" “{cell}” is {shift}." for cell, shift in single_changes.items())
+    if costs := [score.search_steps for score in scores if score.search_steps]:
+        cost = sum(costs) / len(costs)
+        caption += f" Before each episode, so-cma spent a mean of {cost:,.0f} steps in its physics."
     header = ["method", "seeds", *cells]
     title = f"{env}, {referee} referee"
     return Exhibit(f"shifts-{env}-{referee}", title, caption, data, header=header, rows=rows)

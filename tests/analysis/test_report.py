@@ -34,6 +34,7 @@ def trained(path, level=1, finished=True, **fields):
 def evaluated(run, name, mean, referee="batched", **options):
     (run / "eval").mkdir(exist_ok=True)
     cells = [{"name": "ID", "shift": "nominal", "mean": mean, "paper": None}]
+    cells[0]["search_steps"] = 1234 if options.get("latent") == "search" else None
     stored = {"options": {"referee": referee, "episodes": None} | options, "cells": cells}
     (run / "eval" / f"{name}.json").write_text(json.dumps(stored))
 
@@ -62,7 +63,7 @@ def test_a_sweep_is_averaged_over_seeds_and_never_over_referees_or_options(tmp_p
     evaluated(run, "b", 7, referee="gymnasium")
     evaluated(run, "c", 9, episodes=5)
     rma = trained(tmp_path / "rma", method="rma")
-    for mean, latent in enumerate(("inferred", "privileged", "search")):
+    for mean, latent in enumerate(("history", "privileged", "search")):
         evaluated(rma, latent, mean, latent=latent)
     page = report(tmp_path, tmp_path / "rma", output=tmp_path / "out", seeds=0)
 
@@ -79,6 +80,7 @@ def test_a_sweep_is_averaged_over_seeds_and_never_over_referees_or_options(tmp_p
     assert curve[:2] == [("ldg", "1.0", "20.0"), ("ldg", "2.0", "40.0")]
     text = page.read_text()
     assert ">1 seed<" in text
+    assert "1,234 steps" in text
     assert base64.b64encode((page.parent / "curves-steps.png").read_bytes()).decode() in text
     assert all(source.startswith("data:") for source in re.findall(r'src="(.*?)"', text))
 
