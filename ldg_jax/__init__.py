@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ldg_jax.adaptation.run import adapt
     from ldg_jax.envs.make import make_env
     from ldg_jax.envs.shifts import Shift
     from ldg_jax.errors import InputError
@@ -11,12 +12,13 @@ if TYPE_CHECKING:
     from ldg_jax.policy.storage import load_policy
     from ldg_jax.training.run import train
 
-__all__ = ["InputError", "Shift", "evaluate", "load_policy", "make_env", "train"]
+__all__ = ["InputError", "Shift", "adapt", "evaluate", "load_policy", "make_env", "train"]
 
 # Names load on first use, so that importing the package, and `ldg --help`, do not import JAX.
 _HOMES = {
     "InputError": "errors",
     "Shift": "envs.shifts",
+    "adapt": "adaptation.run",
     "evaluate": "evaluation.suite",
     "load_policy": "policy.storage",
     "make_env": "envs.make",

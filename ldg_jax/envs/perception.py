@@ -41,10 +41,12 @@ class Perception(Distraction):
         for name, value in settings.parse(type(self), vars(self)).items():
             object.__setattr__(self, name, value)
 
-    @property
-    def distracted(self) -> bool:
-        """Whether the picture is changed."""
-        return any((self.color, self.camera, self.background, self.lighting))
+    def check_senses(self, pixels: bool) -> None:
+        """Raises if an agent that sees, or one that does not, would not notice a change."""
+        if any((self.color, self.camera, self.background, self.lighting)) and not pixels:
+            raise InputError("color, camera, background and lighting are for policies that see")
+        if self.miscalibrated and pixels:
+            raise InputError("the sensor_ shifts are for state policies, and this one sees")
 
     @property
     def miscalibrated(self) -> bool:
@@ -84,10 +86,7 @@ def make_sensor(
     task: Task, image_size: int | None, perception: Perception
 ) -> Camera | Affine | None:
     """A camera if there is an `image_size`. Otherwise the sensors' error, if they have one."""
-    if perception.distracted and not image_size:
-        raise InputError("color, camera, background and lighting are for policies that see")
-    if perception.miscalibrated and image_size:
-        raise InputError("the sensor_ shifts are for state policies, and this one sees")
+    perception.check_senses(bool(image_size))
     if not image_size:
         return miscalibration(task, perception) if perception.miscalibrated else None
     assert isinstance(task, VisualTask)

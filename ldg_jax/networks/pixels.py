@@ -9,13 +9,13 @@ from ldg_jax.networks.layers import dense
 
 
 def pooled(frames: jax.Array, size: int) -> jax.Array:
-    """The rounded mean of each `size`×`size` square: [..., H, W, 3] -> uint8 [..., h, w, 3]."""
+    """The mean of each `size`×`size` square, in the frames' own type."""
     *batch, height, width, _ = frames.shape
     rows, columns = height // size, width // size
     x = frames[..., : rows * size, : columns * size, :].astype(jnp.float32)
     x = x.reshape(*batch, rows, size, columns, size, 3)
     total = sum(x[..., i, :, j, :] for i in range(size) for j in range(size))
-    return jnp.clip(total / size**2 + 0.5, 0, 255).astype(jnp.uint8)
+    return (total / size**2 + 0.5 * (frames.dtype == jnp.uint8)).astype(frames.dtype)
 
 
 def image_patches(x: jax.Array, kernel: int, stride: int) -> jax.Array:

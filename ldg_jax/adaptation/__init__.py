@@ -1,0 +1,1 @@
+"""ILA: repairs changed perception at deployment, without rewards."""

@@ -1,0 +1,96 @@
+"""What differs between adapting a pixel policy, a state policy and a bare encoder."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from ldg_jax.adaptation import matching
+from ldg_jax.adaptation.encoders import Encoder, PixelEncoder, SensorEncoder
+from ldg_jax.adaptation.recording import Recording
+from ldg_jax.envs.perception import Affine
+from ldg_jax.methods.agent import StateAgent
+from ldg_jax.methods.learner import Params
+from ldg_jax.methods.pixel_agent import PixelAgent
+from ldg_jax.policy.policy import Controller, Correction, Policy
+
+_BATCH = 128
+
+
+class Subject:
+    """A bare encoder: it takes observations as they are, and has no place for a correction."""
+
+    def __init__(self, encoder: Encoder, params: Params) -> None:
+        self.encoder = encoder
+        self.params = params
+
+    def corrections(self, source: Recording, target: Recording) -> list[Any]:
+        """Those that the recordings' statistics suggest."""
+        return []
+
+    def start(self, correction: Correction) -> Params:
+        """The encoder's parameters under a correction, before any update."""
+        return self.params
+
+    def inputs(self, observations: np.ndarray, correction: Correction) -> np.ndarray:
+        """What the encoder is given under a correction."""
+        return observations
+
+    def adapted(self, params: Params, correction: Correction) -> tuple[Params, Correction]:
+        """The parameters and the correction of the result."""
+        return params, None
+
+
+class PixelSubject(Subject):
+    """A `Retouch` goes in front, and the encoder behind it is trained."""
+
+    def __init__(self, policy: Policy) -> None:
+        assert isinstance(policy.agent, PixelAgent)
+        own = policy.params.convolutions, policy.params.projection
+        super().__init__(PixelEncoder(policy.agent), own)
+        self._policy = policy
+
+    def corrections(self, source: Recording, target: Recording) -> list[Any]:
+        """See `Subject`."""
+        return matching.match_frames(source.observations, target.observations)
+
+    def inputs(self, observations: np.ndarray, correction: Correction) -> np.ndarray:
+        """Retouched and pooled."""
+        controller = Controller(None, correction, self._policy.agent)
+        count = len(observations)
+        batches = np.minimum(np.arange(-(-count // _BATCH) * _BATCH), count - 1).reshape(-1, _BATCH)
+        return np.concatenate([_stored(controller, observations[own]) for own in batches])[:count]
+
+    def adapted(self, params: Params, correction: Correction) -> tuple[Params, Correction]:
+        """See `Subject`."""
+        return self._policy.params.replace(convolutions=params[0], projection=params[1]), correction
+
+
+@jax.jit
+def _stored(controller: Controller, frames: jax.Array) -> jax.Array:
+    return controller.agent.stored(controller.sense(frames)).round().clip(0, 255).astype(np.uint8)
+
+
+class SensorSubject(Subject):
+    """The correction is itself what is trained. All of the policy stays frozen."""
+
+    encoder: SensorEncoder
+
+    def __init__(self, policy: Policy, source: Recording) -> None:
+        assert isinstance(policy.agent, StateAgent)
+        seen = source.observations
+        units = jax.device_put((seen.mean(axis=0), seen.std(axis=0) + np.float32(1e-4)))
+        encoder = SensorEncoder(*units, policy.params, policy.agent)
+        super().__init__(encoder, Affine.identity(seen.shape[1]))
+
+    def corrections(self, source: Recording, target: Recording) -> list[Any]:
+        """See `Subject`."""
+        return matching.match_sensors(source.observations, target.observations)
+
+    def start(self, correction: Correction) -> Params:
+        """See `Subject`."""
+        return self.encoder.params_of(correction) if isinstance(correction, Affine) else self.params
+
+    def adapted(self, params: Params, correction: Correction) -> tuple[Params, Correction]:
+        """See `Subject`."""
+        return self.encoder.frozen, self.encoder.correction(params)
