@@ -110,7 +110,9 @@ def _blend_sky(look: Look, folder: str | None, intensity: float, rng: np.random.
     """Puts one photograph on every face of the skybox."""
     images = list_images(folder)
     photo = Image.fromarray(read_image(images[rng.integers(len(images))], _SKY_SIDE))
-    faces = [Image.fromarray(face).resize(photo.size).convert("RGBA") for face in look.sky]
+    faces = [
+        Image.fromarray(face).resize(photo.size).convert("RGBA") for face in np.asarray(look.sky)
+    ]
     faces = [Image.blend(face, Image.alpha_composite(face, photo), intensity) for face in faces]
     return look.replace(sky=np.stack(faces)[..., :3])
 

@@ -63,8 +63,8 @@ def place_lights(
 ) -> list[Light]:
     """The headlight, which shines along `gaze`, and the model's lights in each env."""
 
-    def colors(row: int) -> list[Vec]:
-        return [Vec.of(color[row]) for color in (look.ambient, look.diffuse, look.specular)]
+    def colors(row: int) -> tuple[Vec, Vec, Vec]:
+        return Vec.of(look.ambient[row]), Vec.of(look.diffuse[row]), Vec.of(look.specular[row])
 
     lights = [Light(gaze, gaze, *colors(0), Beam())]
     for index in np.flatnonzero(model.light_active):

@@ -84,7 +84,7 @@ class Painter(NamedTuple):
             if half > 0:
                 sharpness = nearness * jax.lax.rsqrt(1 + (slope * stretch) ** 2)
                 cover *= clamp((half - jnp.abs(offset)) * sharpness + 0.5, 0, 1)
-        texture = shape.texture and shape.texture.color(x, y, nearness * jnp.abs(step.z))
+        texture = shape.texture.color(x, y, nearness * jnp.abs(step.z)) if shape.texture else None
         alpha = item.alpha * jnp.where(center.z > 0, 0.3, 1)  # MuJoCo fades a plane from behind.
         color = self._shade(_surface(item, self.ray * depth, axes.z, texture), alpha >= 0.995)
         cover *= _twice(alpha)
@@ -92,7 +92,7 @@ class Painter(NamedTuple):
 
     def _solids(self, canvas: Canvas, items: Sequence[Item]) -> Canvas:
         """Shades only the nearest solid. The outline of them all is soft."""
-        cover, rank, seen = 0.0, None, None
+        cover, rank, seen = jnp.zeros(()), None, None
         for item in items:
             placed, shape = item.placed, item.shape
             hit = SOLIDS[shape.kind](placed, self.ray)

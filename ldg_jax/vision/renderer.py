@@ -73,11 +73,11 @@ class Renderer:
         scene = self._place(self._live, view.look, poses)
         # Made from the poses, so that under `shard_map` it belongs to the device as they do.
         packed = view.backdrop + jnp.zeros_like(poses.xpos[:, :1, :1], jnp.int32)
-        everywhere = functools.partial(self._draw_all, view, scene)
-        on_cpu = (
-            everywhere if self._shadows else functools.partial(self._draw_busy_tiles, view, scene)
+        packed = jax.lax.platform_dependent(
+            packed,
+            cpu=functools.partial(self._draw_busy_tiles, view, scene),
+            default=functools.partial(self._draw_all, view, scene),
         )
-        packed = jax.lax.platform_dependent(packed, cpu=on_cpu, default=everywhere)
         return tiles.to_images(packed, self.size)
 
     def _bake(self, look: Look) -> View:
@@ -110,37 +110,38 @@ class Renderer:
         return Scene(items, place_lights(self._model, look, poses, eye, gaze))
 
     def _draw(
-        self, ray: Vec, depth: jax.Array, packed: jax.Array, scene: Scene, skip: int = 0
+        self, ray: Vec, depth: jax.Array, packed: jax.Array, scene: Scene, layer: slice
     ) -> jax.Array:
-        """Paints over packed colours, which already show the first `skip` items."""
+        """Paints a layer of the items over packed colours, which show the items before it."""
         blockers = [item for item in scene.items if self._shadows and not item.shape.is_plane]
         painter = Painter(ray, self._pixel, scene.lights, blockers)
         canvas = Canvas(unpack(packed), depth)
-        canvas = canvas._replace(depth=painter.paint(canvas, scene.items[:skip]).depth)
-        return pack(painter.paint(canvas, scene.items[skip:]).color)
+        canvas = canvas._replace(depth=painter.paint(canvas, scene.items[: layer.start]).depth)
+        return pack(painter.paint(canvas, scene.items[layer]).color)
 
     def _draw_all(self, view: View, scene: Scene, packed: jax.Array) -> jax.Array:
         table, read = tabulate(scene, len(packed))
-        return self._draw(view.ray, view.depth, packed, read(table[:, None, None]))
+        return self._draw(view.ray, view.depth, packed, read(table[:, None, None]), np.s_[0:])
 
     def _draw_busy_tiles(self, view: View, scene: Scene, packed: jax.Array) -> jax.Array:
         """Equals `_draw_all`, but looks for planes and for solids only where they may be."""
-        planes = [item for item in scene.items if item.shape.is_plane]
-        if planes:
-            packed = self._draw_layer(view, Scene(planes, scene.lights), packed, 0)
-        if len(scene.items) > len(planes):
-            packed = self._draw_layer(view, scene, packed, len(planes))
+        planes = sum(item.shape.is_plane for item in scene.items)
+        for layer in np.s_[0:planes, planes:]:
+            if scene.items[layer]:
+                packed = self._draw_layer(view, scene, packed, layer)
         return packed
 
-    def _draw_layer(self, view: View, scene: Scene, packed: jax.Array, skip: int) -> jax.Array:
+    def _draw_layer(self, view: View, scene: Scene, packed: jax.Array, layer: slice) -> jax.Array:
+        if not self._shadows:
+            scene = scene._replace(items=scene.items[: layer.stop])
         table, read = tabulate(scene, len(packed))
         middle = self._rays(view.look, tiles.pixel_grid(self.size).mean(axis=-1) + 0.5)
         spread = self._pixel * (tiles.RADIUS + 1)  # With a pixel for the soft edge.
-        items = read(table[:, None]).items[skip:]
+        items = read(table[:, None]).items[layer]
         gaps = (clearance(item.shape.kind, item.placed, middle, spread) for item in items)
 
         def draw(env: jax.Array, tile: jax.Array, old: jax.Array) -> jax.Array:
             ray, depth = jax.tree.map(lambda a: jnp.asarray(a)[tile], (view.ray, view.depth))
-            return self._draw(ray, depth, old, read(table[env, None]), skip)
+            return self._draw(ray, depth, old, read(table[env, None]), layer)
 
         return tiles.update_where(functools.reduce(lesser, gaps) <= 0, packed, draw)

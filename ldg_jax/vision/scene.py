@@ -84,7 +84,7 @@ def visible_shapes(model: mujoco.MjModel, movable: tuple[str, ...]) -> list[Shap
         if getattr(model, f"{source}_group")[index] >= _SHOWN_GROUPS or colors[row, 3] == 0:
             continue
         material, label = getattr(model, f"{source}_matid")[index], names[row] or index
-        common = {"row": row, "opaque": bool(colors[row, 3] >= 0.995)}
+        common: dict[str, Any] = {"row": row, "opaque": bool(colors[row, 3] >= 0.995)}
         if source == "tendon":
             size = np.float32([model.tendon_width[index], 0, 0])
             common |= _finish(model, material, mjtGeom.mjGEOM_CAPSULE, size)

@@ -78,4 +78,8 @@ def _catenary(span: jax.Array, up: Any, length: float) -> jax.Array:
         z = jnp.arcsinh(slack * z)
     middle = jnp.arcsinh(rise * z / (run * jnp.sinh(z)))
     share = np.linspace(0, 1, _SAGGING_LINKS + 1)[:, None]
-    return share * level + up * run / z * jnp.sinh(middle + (share - 1) * z) * jnp.sinh(share * z)
+    height = jnp.sinh(middle + (share - 1) * z) * jnp.sinh(share * z)
+    # Chords lie above the curve. Lower the inner points, so that the links straddle it.
+    inner, step2 = (share > 0) & (share < 1), (z / _SAGGING_LINKS) ** 2
+    height -= inner * jnp.cosh(middle + (2 * share - 1) * z) * step2 / (6 + 4 * step2)
+    return share * level + up * run / z * height

@@ -111,6 +111,6 @@ def tabulate(tree: Tree, envs: int) -> tuple[jax.Array, Callable[[jax.Array], Tr
 
     def read(rows: jax.Array) -> Tree:
         columns = dict(zip(arrays, jnp.unstack(rows, axis=-1), strict=True))
-        return structure.unflatten(columns.get(id(leaf), leaf) for leaf in leaves)
+        return jax.tree.unflatten(structure, [columns.get(id(leaf), leaf) for leaf in leaves])
 
     return table, read
