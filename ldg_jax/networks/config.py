@@ -42,7 +42,7 @@ class NetworkConfig:
         2, "Frames are averaged over squares of this size, before replay too.", low=1, high=16
     )
     image_channels: tuple[int, ...] = setting(
-        (48, 64), "Channels of each convolution on frames.", low=1, high=1024
+        (32, 64), "Channels of each convolution on frames.", low=1, high=1024
     )
     image_kernels: tuple[int, ...] = setting((3, 2), "Their kernel sizes.", low=1, high=16)
     image_strides: tuple[int, ...] = setting((3, 2), "Their strides.", low=1, high=16)

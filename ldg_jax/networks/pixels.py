@@ -22,28 +22,18 @@ def image_patches(x: jax.Array, kernel: int, stride: int) -> jax.Array:
     """The inputs of a convolution: [batch, frames, H, W, C] -> [batch, h, w, frames·kernel²·C]."""
     batch, frames, height, width, _ = x.shape
     rows, columns = (height - kernel) // stride + 1, (width - kernel) // stride + 1
-    if kernel == stride:
+    if kernel == stride:  # Whole lines of a patch are contiguous, and need no transpose.
         x = x[:, :, : rows * kernel, : columns * kernel]
-        x = x.reshape(batch, frames, rows, kernel, columns, -1).transpose(0, 2, 4, 1, 3, 5)
+        lines = jax.lax.optimization_barrier(x).reshape(batch, frames, rows, kernel, columns, -1)
+        parts = [lines[:, frame, :, i] for frame in range(frames) for i in range(kernel)]
     else:
-        taps = [
-            jax.lax.slice(
-                x,
-                (0, 0, i, j, 0),
-                (
-                    batch,
-                    frames,
-                    i + (rows - 1) * stride + 1,
-                    j + (columns - 1) * stride + 1,
-                    x.shape[4],
-                ),
-                (1, 1, stride, stride, 1),
-            )
+        parts = [
+            x[:, frame, i::stride, j::stride][:, :rows, :columns]
+            for frame in range(frames)
             for i in range(kernel)
             for j in range(kernel)
         ]
-        x = jnp.concatenate(taps, axis=-1).transpose(0, 2, 3, 1, 4)
-    return x.reshape(batch, rows, columns, -1)
+    return jnp.concatenate(parts, axis=-1)
 
 
 class Convolutions(nn.Module):

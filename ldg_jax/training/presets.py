@@ -32,7 +32,9 @@ def _recipe(env: str, method: str, preset: str, pixels: bool, backend: str) -> F
     fields: Fields = {"precision": "bfloat16" if _has_fast_bfloat16(backend) else "float32"}
     fields |= recipes.BY_TASK.get(env, {})
     if pixels:
-        fields |= recipes.PIXELS | (recipes.DISTILL if method == "distill" else {})
+        fields |= recipes.PIXELS
+    if method == "distill":
+        fields |= recipes.DISTILL | {"steps": recipes.DISTILL_STEPS.get(env, fields["steps"])}
     if backend != "cpu":
         fields |= recipes.PIXELS_ON_ACCELERATORS if pixels else recipes.ON_ACCELERATORS
     if preset == "tiny":

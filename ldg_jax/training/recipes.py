@@ -115,10 +115,16 @@ PIXELS: Fields = {
     "noise_hold": 1,
 }
 DISTILL: Fields = {
-    "steps": 300_000,
-    "update_ratio": 1 / 12,
+    "update_ratio": 1 / 10,
     "learning_rate": 1e-3,
     "shift_pixels": 0,
+}
+DISTILL_STEPS = {
+    "cartpole-balance": 100_000,
+    "cartpole-swingup": 100_000,
+    "cheetah-run": 400_000,
+    "finger-turn_easy": 300_000,
+    "reach": 100_000,
 }
 PIXELS_ON_ACCELERATORS: Fields = {
     "num_envs": 512,

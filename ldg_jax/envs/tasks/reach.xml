@@ -17,11 +17,11 @@
   <worldbody>
     <light directional="true" pos="0 0 2" diffuse=".5 .5 .5" specular="0 0 0"/>
     <!-- 0.8 m from the middle of the table, looking 25 degrees down. -->
-    <camera name="front" pos="0 -.725 .738" euler="65 0 0"/>
-    <geom name="floor" type="plane" size="1.5 1.5 .1" material="floor"/>
-    <geom name="table" type="box" pos="0 0 .2" size=".28 .28 .2" material="table"/>
-    <geom name="target" type="cylinder" pos="0 0 .402" size=".02 .002" material="target"/>
-    <body name="gripper" pos="0 0 .43">
+    <camera name="front" pos="0 -.725 .338" euler="65 0 0"/>
+    <geom name="floor" type="plane" pos="0 0 -.4" size="1.5 1.5 .1" material="floor"/>
+    <geom name="table" type="box" pos="0 0 -.2" size=".28 .28 .2" material="table"/>
+    <geom name="target" type="cylinder" pos="0 0 .002" size=".02 .002" material="target"/>
+    <body name="gripper" pos="0 0 .03">
       <joint name="x" type="slide" axis="1 0 0" range="-.25 .25" damping="1"/>
       <joint name="y" type="slide" axis="0 1 0" range="-.25 .25" damping="1"/>
       <geom name="fingers" type="box" pos="0 0 .03" size=".008 .008 .03" material="gripper" mass=".2"/>
