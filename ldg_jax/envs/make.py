@@ -10,12 +10,21 @@ import numpy as np
 
 from ldg_jax import settings
 from ldg_jax.envs.perception import Perception, make_sensor
-from ldg_jax.envs.schedule import Schedule
+from ldg_jax.envs.robots.loading import MARKS, identify, own_task
+from ldg_jax.envs.schedule import Schedule, trained_rules
 from ldg_jax.envs.task import Task
 from ldg_jax.envs.tasks import TASKS, VISUAL, get_task
 from ldg_jax.envs.vector import VectorEnv
 from ldg_jax.errors import InputError
-from ldg_jax.physics.dynamics import Factors, Ranges, build_table, draw_factors, stack_factors
+from ldg_jax.physics.dynamics import (
+    Factors,
+    Ranges,
+    Variation,
+    as_range,
+    build_table,
+    draw_factors,
+    stack_factors,
+)
 from ldg_jax.physics.profiles import PROFILES
 from ldg_jax.physics.selection import ENGINES, make_engine
 from ldg_jax.settings import setting
@@ -32,7 +41,13 @@ def _range(factor: str) -> Any:
 class EnvConfig:
     """The task, its simulator and its randomisation."""
 
-    env: str = setting("ant", "The task.", choices=tuple(TASKS))
+    env: str = setting(
+        "ant",
+        "The task, or your own as ROBOT.xml, ROBOT.yaml or module:Class.",
+        choices=tuple(TASKS),
+        marks=MARKS,
+    )
+    robot_id: str | None = setting(None, "Names a run's copy of your robot. Training sets it.")
     num_envs: int = setting(128, "Envs stepped in parallel.", low=1, high=MAX_ENVS)
     engine: str = setting(
         "auto", "The simulator. auto: native on a CPU, else mjx.", choices=("auto", *ENGINES)
@@ -64,13 +79,19 @@ class EnvConfig:
     )
 
     def __post_init__(self) -> None:
+        if set(self.env) & set(MARKS):
+            object.__setattr__(self, "robot_id", identify(self.env, self.robot_id))
         self.ranges(self.task())
         if self.pixels and self.env not in VISUAL:
             raise InputError(f"{self.env} has no camera: the pixel tasks are {', '.join(VISUAL)}")
 
     def task(self) -> Task:
         """The task that this config names."""
-        return get_task(self.env, self.ankle_limit, self.action_repeat)
+        if not set(self.env) & set(MARKS):
+            return get_task(self.env, self.ankle_limit, self.action_repeat)
+        if self.ankle_limit or self.action_repeat not in (None, 1):
+            raise InputError(f"ankle_limit and action_repeat are not for {self.env}")
+        return own_task(self.env, self.robot_id)
 
     def ranges(self, task: Task) -> Ranges:
         """The task's ranges, with those given here in their place."""
@@ -79,12 +100,9 @@ class EnvConfig:
             **{name: as_range(f"{name}_range", span) for name, span in given.items() if span}
         )
 
-
-def as_range(name: str, values: tuple[float, ...]) -> tuple[float, float]:
-    """One value or two, as (low, high)."""
-    if len(values) > 2 or values[0] > values[-1]:
-        raise InputError(f"{name} must be one value or LOW,HIGH in that order, not {values}")
-    return values[0], values[-1]
+    def variations(self, task: Task) -> list[Variation]:
+        """The task's variations, but for the factors whose range is given here."""
+        return [one for one in task.variations if not getattr(self, f"{one.factor}_range", None)]
 
 
 def assemble_env(
@@ -100,7 +118,8 @@ def assemble_env(
     sensor = make_sensor(task, config.image_size if config.pixels else None, perception)
     engine = make_engine(config.engine, model, task.substeps(model), task.derived)
     starts = jax.device_put(task.starts(model, rng))
-    return VectorEnv(build_table(model, factors), schedule, task, model, engine, starts, sensor)
+    table = build_table(model, factors, task.inertia_follows_mass)
+    return VectorEnv(table, schedule, task, model, engine, starts, sensor)
 
 
 def build_env(config: EnvConfig, seed: int) -> VectorEnv:
@@ -113,7 +132,7 @@ def build_env(config: EnvConfig, seed: int) -> VectorEnv:
     factors = stack_factors(
         [
             draw_factors(model, Ranges(), 1, rng),
-            draw_factors(model, config.ranges(task), drawn, rng),
+            draw_factors(model, config.ranges(task), drawn, rng, config.variations(task)),
         ]
     )
     varied = np.arange(config.num_envs) >= math.floor(config.anchor_share * config.num_envs + 0.5)
@@ -125,6 +144,7 @@ def build_env(config: EnvConfig, seed: int) -> VectorEnv:
         hold_steps=config.redraw_steps,
         change_every=config.change_every,
         failure_rate=config.failure_rate * varied,
+        **trained_rules(task, varied),
     )
     return assemble_env(config, model, factors, schedule, rng, Perception())
 

@@ -10,6 +10,7 @@ from ldg_jax.envs.task import EPISODE_STEPS, Task
 ANY = -1
 """In place of a motor or a step: draw one for each episode."""
 PUSH_SECONDS = 0.1
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class Conditions(struct.PyTreeNode):
@@ -108,6 +109,16 @@ class Schedule(struct.PyTreeNode):
             self.failure_step == ANY, _below(draws[1], task.episode_steps), self.failure_step
         )
         return motor, jnp.where(draws[2] < self.failure_rate, step, EPISODE_STEPS)
+
+
+def trained_rules(task: Task, varied: np.ndarray) -> dict[str, np.ndarray]:
+    """The task's own latency and pushes, spread over the `varied` envs. The others are nominal."""
+    (least, most), index = task.latency, np.arange(len(varied))
+    return {
+        "delay": least + varied * (index % (most - least + 1)),
+        "push": task.push * varied * (1 - index * _GOLDEN_RATIO % 1),
+        "push_every": np.full(len(varied), task.push_every if task.push else EPISODE_STEPS),
+    }
 
 
 def push_steps(task: Task) -> int:

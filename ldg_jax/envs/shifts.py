@@ -8,13 +8,13 @@ from typing import Any, cast
 import numpy as np
 
 from ldg_jax import settings
-from ldg_jax.envs.make import EnvConfig, as_range, assemble_env
+from ldg_jax.envs.make import EnvConfig, assemble_env
 from ldg_jax.envs.perception import Perception
-from ldg_jax.envs.schedule import ANY, Schedule
-from ldg_jax.envs.task import EPISODE_STEPS, TORSO, Task
+from ldg_jax.envs.schedule import ANY, Schedule, trained_rules
+from ldg_jax.envs.task import EPISODE_STEPS, Task
 from ldg_jax.envs.vector import VectorEnv
 from ldg_jax.errors import InputError
-from ldg_jax.physics.dynamics import Ranges, draw_factors, stack_factors
+from ldg_jax.physics.dynamics import Ranges, as_range, draw_factors, stack_factors
 from ldg_jax.settings import setting
 
 _LAST_STEP = EPISODE_STEPS - 1
@@ -37,7 +37,9 @@ class _Physics:
     )
     damping: tuple[float, ...] = _factor("the joints' damping")
     friction: tuple[float, ...] = _factor("the geoms' sliding friction")
-    torque: tuple[float, ...] = setting((1.0,), "Multiplies the command.", low=0, high=100)
+    torque: tuple[float, ...] = setting(
+        (1.0,), "Multiplies the command, or the force of an own robot's motors.", low=0, high=100
+    )
     change_every: int = setting(
         0, "Start nominal, and draw the factors anew every this many steps.", low=0, high=_LAST_STEP
     )
@@ -51,6 +53,9 @@ class _Physics:
         0.0, "Newtons on the torso for 0.1 s, in a random horizontal direction.", low=0, high=1e5
     )
     push_every: int = setting(100, "Steps between pushes.", low=1, high=_LAST_STEP)
+    as_trained: bool = setting(
+        False, "Adds an own robot's named factors, latency and pushes, as in its training."
+    )
     foreign_latent: bool = setting(False, "The policy gets z from another episode's history.")
 
 
@@ -131,16 +136,18 @@ def shifted_env(
     All must have the same `perception`.
     """
     (perception,) = {shift.perception for shift in shifts}
-    model = config.task().load_model(config.profile)
+    task = config.task()
+    model = task.load_model(config.profile)
     parts, start_rows, row_counts, taken = [], [], [], 0
     for shift, count in zip(shifts, counts, strict=True):
         rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(2,)))
         per_env = _ROWS_FOR_CHANGES if shift.change_every else 1
-        factors = draw_factors(model, shift.ranges, count * per_env, rng)
+        variations = task.variations if shift.as_trained else ()
+        factors = draw_factors(model, shift.ranges, count * per_env, rng, variations)
         if shift.change_every:
-            for column in factors:
-                column[::per_env] = 1.0
-        factors.mass[:, TORSO] += shift.payload / model.body_mass[TORSO]
+            for column, nominal in zip(factors, draw_factors(model, Ranges(), 1, rng), strict=True):
+                column[::per_env] = nominal
+        factors.mass[:, task.torso] += shift.payload / model.body_mass[task.torso]
         parts.append(factors)
         start_rows.append(taken + per_env * np.arange(count))
         row_counts.append(max(1, per_env - 1))
@@ -154,6 +161,10 @@ def shifted_env(
         name: per_env_values([getattr(shift, name) for shift in shifts])
         for name in ("change_every", "failure_step", "delay", "push", "push_every")
     }
+    own = trained_rules(task, per_env_values([shift.as_trained for shift in shifts]))
+    rules["delay"] += own["delay"]
+    unpushed = (rules["push"] == 0) & (own["push"] > 0)
+    rules |= {name: np.where(unpushed, own[name], rules[name]) for name in ("push", "push_every")}
     motor = per_env_values([ANY if s.dead_motor is None else s.dead_motor for s in shifts])
     schedule = Schedule.create(
         start_row,

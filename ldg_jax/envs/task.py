@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 
 from ldg_jax.errors import InputError
-from ldg_jax.physics.dynamics import Ranges
+from ldg_jax.physics.dynamics import Ranges, Variation
 from ldg_jax.physics.engine import Fields, PhysicsState
 from ldg_jax.physics.profiles import FastProfile
 
@@ -43,6 +43,10 @@ class Moment(NamedTuple):
     """The `MjData` fields that the task names, as the last step left them. Zeros at a reset."""
     goal: jax.Array
     """What the task drew for this episode."""
+    age: Any = None
+    """The steps since the reset. In a reward, those before the step that is rewarded."""
+    action: Any = None
+    """The latest action, if the task `remembers_action`. Zeros at a reset."""
 
 
 class Move(NamedTuple):
@@ -52,6 +56,8 @@ class Move(NamedTuple):
     """What reached the motors."""
     velocity: jax.Array
     """The change of `Task.position`, per second."""
+    action_change: Any = None
+    """This action less the one before, if the task `remembers_action`."""
 
 
 class Task:
@@ -68,6 +74,21 @@ class Task:
     """The actions after which an episode times out."""
     ranges = Ranges()
     """The physics to train on."""
+    variations: tuple[Variation, ...] = ()
+    """More of it: factors of single bodies, joints, geoms and actuators."""
+    inertia_follows_mass = False
+    latency = (0, 0)
+    """The least and the most steps by which actions arrive late in training."""
+    push = 0.0
+    """The hardest push in training, in newtons."""
+    push_every = 100
+    sensor_noise: np.ndarray | None = None
+    """The standard deviation of the noise on each observation."""
+    command_size = 0
+    """How many of the observations, the last ones, are orders and no part of the dynamics."""
+    remembers_action = False
+    torso = TORSO
+    """The body that carries payloads and is pushed."""
     fast: FastProfile | None = None
     """None where the model has no cheaper form."""
     planar = True
@@ -103,6 +124,12 @@ class Task:
         """Arrays for `reset` to draw from, where drawing a first state needs the simulator."""
         return None
 
+    def actuate(
+        self, command: jax.Array, torque: jax.Array, dead: jax.Array, fields: Fields
+    ) -> tuple[jax.Array, Fields]:
+        """The controls and model fields of all envs, under a torque factor and dead motors."""
+        return jnp.where(dead, 0.0, torque * command), fields
+
     def reset(self, model: mujoco.MjModel, starts: Any, key: jax.Array) -> PhysicsState:
         """A fresh first state."""
         raise NotImplementedError
@@ -123,9 +150,21 @@ class Task:
         """Whether the episode may go on."""
         return jnp.array(True)
 
+    def out_of_room(self, now: Moment) -> jax.Array:
+        """Whether the episode is cut short through no fault of the policy's, as by a timeout."""
+        return jnp.array(False)
+
     def position(self, now: Moment) -> jax.Array:
-        """The forward coordinate after a step. At a reset it is `qpos[0]`."""
+        """The forward coordinate after a step."""
         return now.qpos[0]
+
+    def first_position(self, qpos: jax.Array) -> jax.Array:
+        """The forward coordinate at a reset."""
+        return qpos[0]
+
+    def errors(self, now: Moment) -> dict[str, jax.Array]:
+        """What is worth reporting besides the reward, by name and unit."""
+        return {}
 
     def reward(self, now: Moment, move: Move) -> jax.Array:
         """The reward of the control step that arrived at `now`."""

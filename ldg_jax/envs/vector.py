@@ -12,7 +12,7 @@ from flax import struct
 from ldg_jax import parallel
 from ldg_jax.envs.perception import Affine, Camera
 from ldg_jax.envs.schedule import Conditions, Schedule
-from ldg_jax.envs.task import TORSO, Moment, Move, Task
+from ldg_jax.envs.task import Moment, Move, Task
 from ldg_jax.physics.dynamics import DynamicsTable
 from ldg_jax.physics.engine import Engine, Fields, PhysicsState, PhysicsStep
 
@@ -29,7 +29,7 @@ class Episode(struct.PyTreeNode):
     length: jax.Array
     """The age at which the episode times out."""
     commands: jax.Array
-    """The latest commands, newest first, for delayed envs: [envs, max_delay, actions]."""
+    """The latest commands, newest first, for delays and for tasks that ask: [envs, _, actions]."""
     goal: jax.Array
 
 
@@ -108,7 +108,7 @@ class VectorEnv(struct.PyTreeNode):
             length = jax.random.randint(length_key, (self.num_envs,), 1, episode.length + 1)
             episode = episode.replace(length=length)
         conditions = self.schedule.start(conditions_key, self.task, staggered)
-        observation, truth = self._sense(self._first_moment(episode))
+        observation, truth = self._sense(self.moment(episode), episode_key)
         return EnvState(observation, episode, conditions, key, truth)
 
     def step(self, state: EnvState, action: jax.Array) -> tuple[EnvState, TimeStep]:
@@ -125,30 +125,30 @@ class VectorEnv(struct.PyTreeNode):
         failed = episode.age >= conditions.failure_step
         dead = failed[:, None] & (conditions.failing_motor[:, None] == jnp.arange(task.action_size))
         dynamics = self.table.rows(conditions.row)
-        ctrl = jnp.where(dead, 0.0, dynamics.torque * command)
+        ctrl, fields = task.actuate(command, dynamics.torque, dead, dynamics.fields)
 
-        moved, position, reward = self._hold(episode, ctrl, dynamics.fields, self._forces(state))
-        now = Moment(moved.state.qpos, moved.state.qvel, moved.derived, episode.goal)
-        diverged = moved.diverged | ~jnp.isfinite(reward)
+        change = commands[:, 0] - commands[:, 1] if task.remembers_action else None
+        episode = episode.replace(commands=commands[:, :-1])
+        moved, position, reward = self._hold(episode, ctrl, change, fields, self._forces(state))
         age = episode.age + 1
-        arrived = self._sense(now)
+        continued = episode.replace(physics=moved.state, position=position, age=age)
+        now = self.moment(continued, moved.derived)
+        diverged = moved.diverged | ~jnp.isfinite(reward)
+        arrived = self._sense(now, episode_key)
         timestep = TimeStep(
             next_observation=select(diverged, state.observation, arrived[0]),
             reward=jnp.where(diverged, 0.0, reward),
             terminated=~jax.vmap(task.healthy)(now) & ~diverged,
-            truncated=(age >= episode.length) & ~diverged,
+            truncated=((age >= episode.length) | jax.vmap(task.out_of_room)(now)) & ~diverged,
             diverged=diverged,
             dynamics_id=conditions.row
             + failed * (1 + conditions.failing_motor) * len(self.table.torque),
         )
 
         ended, fresh = timestep.ended, self._new_episode(episode_key)
-        continued = episode.replace(
-            physics=moved.state, position=position, age=age, commands=commands[:, :-1]
-        )
 
         def with_fresh_ones() -> tuple[jax.Array, jax.Array]:
-            return select(ended, self._sense(self._first_moment(fresh)), arrived)
+            return select(ended, self._sense(self.moment(fresh), episode_key), arrived)
 
         if isinstance(self.sensor, Camera):  # In most steps no env ends, and frames are dear.
             observation, truth = jax.lax.cond(ended.any(), with_fresh_ones, lambda: arrived)
@@ -158,17 +158,28 @@ class VectorEnv(struct.PyTreeNode):
         episode = select(ended, fresh, continued)
         return EnvState(observation, episode, conditions, key, truth), timestep
 
+    def moment(self, episode: Episode, derived: Fields | None = None) -> Moment:
+        """The envs as their task sees them: [envs, ...]."""
+        action = episode.commands[:, 0] if self.task.remembers_action else None
+        physics, derived = episode.physics, derived or self._blank()
+        return Moment(physics.qpos, physics.qvel, derived, episode.goal, episode.age, action)
+
     def _hold(
-        self, episode: Episode, ctrl: jax.Array, fields: Fields, forces: jax.Array | None
+        self,
+        episode: Episode,
+        ctrl: jax.Array,
+        action_change: jax.Array | None,
+        fields: Fields,
+        forces: jax.Array | None,
     ) -> tuple[PhysicsStep, jax.Array, jax.Array]:
         """Applies `ctrl` for one action: where that led, the position there, and the reward."""
         task = self.task
 
         def control_step(carry: tuple[PhysicsStep, jax.Array], _: None) -> tuple[Any, jax.Array]:
             moved = self.engine.step(carry[0].state, ctrl, fields, forces)
-            now = Moment(moved.state.qpos, moved.state.qvel, moved.derived, episode.goal)
+            now = self.moment(episode.replace(physics=moved.state), moved.derived)
             position = jax.vmap(task.position)(now)
-            move = Move(ctrl, (position - carry[1]) / task.control_period)
+            move = Move(ctrl, (position - carry[1]) / task.control_period, action_change)
             moved = moved.replace(diverged=moved.diverged | carry[0].diverged)
             return (moved, position), jax.vmap(task.reward)(now, move)
 
@@ -178,9 +189,12 @@ class VectorEnv(struct.PyTreeNode):
         )
         return moved, position, jnp.sum(rewards, axis=0)
 
-    def _sense(self, now: Moment) -> tuple[jax.Array, jax.Array]:
+    def _sense(self, now: Moment, key: jax.Array) -> tuple[jax.Array, jax.Array]:
         """`EnvState.observation` and `EnvState.truth`."""
         observation = jax.vmap(self.task.observe)(now)
+        if self.task.sensor_noise is not None:
+            noise = jax.random.normal(jax.random.fold_in(key, 2**30), observation.shape)
+            observation += self.task.sensor_noise * noise
         if isinstance(self.sensor, Camera):
             return self.sensor(now.qpos, now.goal), observation
         return self.sensor(observation) if self.sensor else observation, observation[:, :0]
@@ -192,18 +206,16 @@ class VectorEnv(struct.PyTreeNode):
             for name in self.task.derived
         }
 
-    def _first_moment(self, episode: Episode) -> Moment:
-        return Moment(episode.physics.qpos, episode.physics.qvel, self._blank(), episode.goal)
-
     def _new_episode(self, key: jax.Array) -> Episode:
         keys = jax.random.split(key, self.num_envs)
         physics = jax.vmap(functools.partial(self.task.reset, self.model, self.starts))(keys)
+        remembered = max(self.schedule.max_delay, int(self.task.remembers_action))
         return Episode(
             physics,
-            position=physics.qpos[:, 0],
+            position=jax.vmap(self.task.first_position)(physics.qpos),
             age=jnp.zeros(self.num_envs, jnp.int32),
             length=jnp.full(self.num_envs, self.task.episode_steps, jnp.int32),
-            commands=jnp.zeros((self.num_envs, self.schedule.max_delay, self.task.action_size)),
+            commands=jnp.zeros((self.num_envs, remembered, self.task.action_size)),
             goal=jax.vmap(lambda own: self.task.draw_goal(jax.random.fold_in(own, 2**30)))(keys),
         )
 
@@ -211,4 +223,4 @@ class VectorEnv(struct.PyTreeNode):
         if not self.schedule.has_pushes:
             return None
         force = self.schedule.push_force(state.conditions, state.episode.age, self.task)
-        return jnp.zeros((self.num_envs, self.model.nbody, 6)).at[:, TORSO, :2].set(force)
+        return jnp.zeros((self.num_envs, self.model.nbody, 6)).at[:, self.task.torso, :2].set(force)

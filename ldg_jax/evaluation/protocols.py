@@ -3,12 +3,14 @@
 from typing import Any, NamedTuple
 
 from ldg_jax import settings
+from ldg_jax.envs.robots.robot import Robot
 from ldg_jax.envs.shifts import Shift
 from ldg_jax.envs.task import Task
 
 FULL_RANGE_EPISODES = 100
 
 _MASS, _DAMPING = ("mass", 0.5, 2.0), ("damping", 0.3, 2.2)
+_ROBOT_MASS = ("mass", 0.7, 1.4)
 _SWEPT = {"hopper": _MASS, "walker2d": _DAMPING, "halfcheetah": _MASS, "ant": _DAMPING}
 _PUBLISHED = {
     "hopper": (3239, 3154, 3434, 1349, 3294, 596),
@@ -28,13 +30,14 @@ class Cell(NamedTuple):
 
 
 def full_range(task: Task) -> Shift:
-    """Physics drawn from the whole of Table B.2's ranges."""
-    return Shift(**task.ranges._asdict())
+    """Physics drawn from the whole of Table B.2's ranges, or of an own robot's."""
+    has_more = bool(task.variations or task.push or task.latency[1] > task.latency[0])
+    return Shift(**task.ranges._asdict(), as_trained=has_more)
 
 
 def paper_cells(task: Task) -> list[Cell]:
     """The six cells of LDG's tables. Other tasks sweep mass, and have no published return."""
-    factor, low, high = _SWEPT.get(task.name, _MASS)
+    factor, low, high = _SWEPT.get(task.name, _ROBOT_MASS if isinstance(task, Robot) else _MASS)
     mild: dict[str, Any] = {
         name: (0.9, 1.1) for name, span in task.ranges._asdict().items() if span != (1, 1)
     }

@@ -102,7 +102,8 @@ class Sac:
             params.encoder,
             params.actor,
             tuple(
-                o.init(k, evidence) for o, k in zip(self.objectives, objective_keys, strict=True)
+                o.init(k, self._of_dynamics(evidence))
+                for o, k in zip(self.objectives, objective_keys, strict=True)
             ),
             jnp.log(jnp.float32(self.config.initial_temperature)),
         )
@@ -186,6 +187,7 @@ class Sac:
             latent = evidence.latent if config.sample_latent else evidence.posterior.mean
             latent *= batch.draws.kept
             loss, metrics = self._actor_loss(side, state.critic, evidence.now, latent, batch)
+            evidence = self._of_dynamics(evidence)
             for objective, own in zip(self.objectives, side.objectives, strict=True):
                 term, more = cast(tuple[jax.Array, Metrics], objective.apply(own, evidence))
                 loss, metrics = loss + term, metrics | more
@@ -229,6 +231,16 @@ class Sac:
             separate=batch.separate,
             progress=progress,
         )
+
+    def _of_dynamics(self, evidence: Evidence) -> Evidence:
+        """Without the task's commands, which no physics predicts."""
+        size = self.agent.task.observation_size - self.agent.task.command_size
+
+        def cut(step: Step) -> Step:
+            names = ("observation", "next_observation", "change")
+            return step.replace(**{name: getattr(step, name)[:, :size] for name in names})
+
+        return evidence.replace(now=cut(evidence.now), later=cut(evidence.later))
 
     def _soft_value(
         self,

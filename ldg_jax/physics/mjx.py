@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import mujoco
 
+from ldg_jax.errors import InputError
 from ldg_jax.physics.engine import Fields, PhysicsState, PhysicsStep
 
 with contextlib.redirect_stdout(io.StringIO()):  # MJX prints a notice if Warp is not installed.
@@ -22,7 +23,18 @@ class MjxEngine:
         self, model: mujoco.MjModel, substeps: int, derived: tuple[str, ...], impl: str = "jax"
     ) -> None:
         self._host_model = model
-        self._model = mjx.put_model(model, impl=impl)
+        try:
+            if model.opt.noslip_iterations:
+                raise NotImplementedError("noslip_iterations")
+            self._model = mjx.put_model(model, impl=impl)
+            if impl == "jax":
+                jax.eval_shape(lambda: mjx.make_data(model, impl=impl))
+        except (NotImplementedError, ValueError) as error:
+            name = "mjx" if impl == "jax" else impl
+            raise InputError(
+                f"the {name} engine lacks what this model needs: {' '.join(str(error).split())}. "
+                "Use --engine=native"
+            ) from error
         self._substeps = substeps
         self._derived = derived
         self._impl = impl
@@ -53,7 +65,7 @@ class MjxEngine:
 
     def _with_fields(self, fields: Fields) -> Any:
         """The model with one env's values, for those fields that MJX reads as arrays."""
-        values = {}
+        values = {name: value for name, value in fields.items() if name.startswith("opt.")}
         for name, value in fields.items():
             for owner, path in ((self._model._impl, f"_impl.{name}"), (self._model, name)):
                 if isinstance(vars(owner).get(name), jax.Array):

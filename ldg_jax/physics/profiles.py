@@ -6,6 +6,22 @@ import mujoco
 
 PROFILES = ("exact", "fast")
 
+_LONGEST_EULER_STEP = 0.005
+_MOST_ITERATIONS = 8
+
+
+def cheapen_solver(spec: mujoco.MjSpec) -> None:
+    """The `fast` profile of a model that nobody has tuned. Its contacts stay as they are."""
+    option = spec.option
+    if option.integrator == mujoco.mjtIntegrator.mjINT_RK4:
+        in_fluid = option.density or option.viscosity  # MJX has no implicit drag.
+        integrators = mujoco.mjtIntegrator
+        option.integrator = integrators.mjINT_EULER if in_fluid else integrators.mjINT_IMPLICITFAST
+        option.timestep = min(option.timestep, _LONGEST_EULER_STEP)
+    option.solver, option.noslip_iterations = mujoco.mjtSolver.mjSOL_NEWTON, 0
+    option.iterations = min(option.iterations, _MOST_ITERATIONS)
+    option.ls_iterations = min(option.ls_iterations, _MOST_ITERATIONS)
+
 
 @dataclasses.dataclass(frozen=True)
 class FastProfile:

@@ -14,6 +14,7 @@ from etils import epath
 from ldg_jax import settings
 from ldg_jax.envs.make import EnvConfig
 from ldg_jax.envs.perception import Affine
+from ldg_jax.envs.robots.blueprint import known_blueprint, restore_blueprint
 from ldg_jax.errors import InputError, unknown_name
 from ldg_jax.methods.registry import get_method
 from ldg_jax.networks.config import NetworkConfig
@@ -37,6 +38,8 @@ def save_policy(
     """Writes the policy of a run with config `fields`, as it is after `step` steps."""
     about = json.dumps({"format_version": FORMAT_VERSION, "step": step, "config": fields})
     arrays = to_arrays(params) | to_arrays({"correction": correction})
+    if robot := known_blueprint(fields.get("robot_id")):
+        arrays["robot"] = np.frombuffer(robot.to_bytes(), np.uint8)
     file = io.BytesIO()
     np.savez(file, allow_pickle=False, about=np.frombuffer(about.encode(), np.uint8), **arrays)
     write_whole(path, file.getvalue())
@@ -52,6 +55,8 @@ def load_policy(run: epath.PathLike) -> Policy:
         raise InputError(f"{path} is damaged, or is not a policy file") from error
     check_format(about.get("format_version"), path)
     fields = dict(about["config"])
+    if "robot" in arrays:
+        restore_blueprint(arrays["robot"].tobytes(), fields["robot_id"], path)
     for kind in (EnvConfig, NetworkConfig):
         fields |= settings.parse(kind, settings.pick(kind, fields))
     method = get_method(fields)

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 import jax
 
 from ldg_jax import settings
+from ldg_jax.envs.make import EnvConfig
+from ldg_jax.envs.task import Task
+from ldg_jax.envs.tasks import TASKS
 from ldg_jax.methods.registry import get_method
 from ldg_jax.physics.selection import resolve_engine
 from ldg_jax.training import recipes
@@ -26,11 +29,32 @@ def _has_fast_bfloat16(backend: str) -> bool:
     return has_instructions and jax.__version_info__ >= (0, 12)
 
 
-def _recipe(env: str, method: str, preset: str, pixels: bool, backend: str) -> Fields:
+def _own_task_recipe(task: Task) -> Fields:
+    """For a task that nobody has tuned. What is a length of time follows its control period."""
+
+    def steps_in(seconds: float) -> int:
+        return max(1, round(seconds / task.control_period))
+
+    return {
+        "steps": 2_500_000,
+        "actor_layers": (128, 128),
+        "learning_rate": 7e-4,
+        "discount": 1 - 1 / max(steps_in(1.5), 10),
+        "n_step": min(steps_in(0.08), 10),
+        "noise_hold": steps_in(0.06),
+        "pessimism": 0.5,
+        "target_entropy": -0.5,
+        "initial_temperature": 0.02,
+        "reward_scale": 0.05,
+    }
+
+
+def _recipe(world: EnvConfig, method: str, preset: str, pixels: bool, backend: str) -> Fields:
+    env = world.env
     if preset == "paper":
         return paper_fields(env, method, pixels)
     fields: Fields = {"precision": "bfloat16" if _has_fast_bfloat16(backend) else "float32"}
-    fields |= recipes.BY_TASK.get(env, {})
+    fields |= recipes.BY_TASK.get(env, {}) if env in TASKS else _own_task_recipe(world.task())
     if pixels:
         fields |= recipes.PIXELS
     if method == "distill":
@@ -52,7 +76,9 @@ def resolve(given: Mapping[str, object], backend: str | None = None) -> TrainCon
     defaults = {name: field.default for name, field in settings.declared(TrainConfig).items()}
     chosen = defaults | given
     method = get_method(chosen)
-    recipe = _recipe(chosen["env"], chosen["method"], chosen["preset"], method.pixels, backend)
+    world = EnvConfig(env=chosen["env"])  # A new run takes a robot's files as they are now.
+    given["robot_id"] = world.robot_id
+    recipe = _recipe(world, chosen["method"], chosen["preset"], method.pixels, backend)
     fields = defaults | recipe | dict(method.defaults)
     # Sizes that the user left alone follow those that they gave.
     num_envs, steps = (fields | given)["num_envs"], (fields | given)["steps"]

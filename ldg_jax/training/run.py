@@ -18,7 +18,7 @@ from ldg_jax.runs.claim import claim
 from ldg_jax.runs.directory import RunDirectory, read_fields
 from ldg_jax.runs.interrupts import deferred_signals
 from ldg_jax.runs.progress import Progress
-from ldg_jax.training import hosts
+from ldg_jax.training import hosts, robot_copy
 from ldg_jax.training.config import TrainConfig, build_config, parse_fields, program_key
 from ldg_jax.training.hosts import HostsConfig
 from ldg_jax.training.loop import Member, run_loop
@@ -82,6 +82,7 @@ def train_many(runs: Sequence[Run], *, progress: bool = True, **placement: Any) 
                 groups[program_key(settled)].append((directory, given, settled))
         for group in groups.values():
             check_memory(group[0][2], len(group))
+            robot_copy.check_engine(group[0][2].world)
     failures = []
     for group in groups.values():
         try:
@@ -120,13 +121,14 @@ def _train_group(runs: Sequence[tuple[RunDirectory, Mapping[str, Any]]], report:
 
 
 def _begin(run: RunDirectory, config: TrainConfig) -> None:
-    """Stores the config of a new run, and a copy of the teacher that it names."""
+    """Stores the config of a new run, and a copy of the teacher or the robot that it names."""
     if run.config.exists():
         return
     if config.pixel.teacher:
         _teacher(config, config.pixel.teacher)
         teacher = load_policy(config.pixel.teacher)
         save_policy(RunDirectory(run.teacher).policy, teacher.fields, None, teacher.params)
+    robot_copy.store(run, config.world)
     run.store_fields(settings.flatten(config))
 
 
@@ -148,7 +150,7 @@ def _teacher(config: TrainConfig, run: epath.PathLike) -> Teacher | None:
 def default_workdir(given: Mapping[str, Any]) -> str:
     """`runs/ant`, or for instance `runs/ant-vae-paper-seed1`."""
     fields = settings.declared(TrainConfig)
-    parts = [pathlib.PurePath(given.get("env", fields["env"].default)).stem]
+    parts = [pathlib.PurePath(given.get("env", fields["env"].default).rpartition(":")[2]).stem]
     for name, prefix in (("method", ""), ("encoder", ""), ("preset", ""), ("seed", "seed")):
         if given.get(name, fields[name].default) != fields[name].default:
             parts.append(f"{prefix}{given[name]}")
@@ -162,9 +164,10 @@ def check_resumable(run: RunDirectory, given: Mapping[str, Any]) -> dict[str, An
         return None
     if "source" in stored:
         raise InputError(f"{run.path} holds an adapted policy, not a training run")
+    robot_copy.restore(run, stored)
     stored = settings.flatten(build_config(stored))
     plugins = {name: stored[name] for name in ("method", "encoder")}
-    given = parse_fields(plugins | dict(given))
+    given = robot_copy.matched(run, stored, parse_fields(plugins | dict(given)))
     stored |= {name: given[name] for name in _FREE_ON_RESUME if name in given}
     differing = [
         f"{name} is {settings.as_text(stored.get(name))}, not {settings.as_text(value)}"

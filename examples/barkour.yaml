@@ -1,0 +1,34 @@
+# Barkour follows velocity commands, with only what the real robot senses.
+#     ldg train --env=examples/barkour.yaml
+model: package://mujoco/mjx/test_data/barkour_v0/assets/barkour_v0_mjx.xml
+keyframe: standing
+control_rate: 50
+
+goal: velocity
+command_forward: [-0.5, 0.8]
+command_sideways: [-0.3, 0.3]
+command_turn: [-1.0, 1.0]
+healthy_height: [0.13, 0.5]
+healthy_tilt: 45
+
+action_scale: 0.4
+action_cost: 0.05
+action_rate_cost: 0.3
+torque_cost: 0.005
+
+sensors: onboard
+noise:
+  gravity: 0.02
+  angular_velocity: 0.1
+  joint_position: 0.01
+  joint_velocity: 0.3
+latency_steps: [0, 1]
+push: 40
+push_every: 200
+
+randomize:
+  mass: {"*": [0.9, 1.1], chassis: [0.8, 1.3]}
+  center_of_mass: {chassis: [-0.02, 0.02]}
+  friction: [0.6, 1.2]
+  armature: [0.8, 1.2]
+  gains: [0.85, 1.15]
