@@ -36,7 +36,7 @@ def _own_task_recipe(task: Task) -> Fields:
         return max(1, round(seconds / task.control_period))
 
     return {
-        "steps": 2_500_000,
+        "steps": 1_500_000,
         "actor_layers": (128, 128),
         "learning_rate": 7e-4,
         "discount": 1 - 1 / max(steps_in(1.5), 10),
