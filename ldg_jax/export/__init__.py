@@ -1,0 +1,1 @@
+"""Files that leave the package: a policy as ONNX, and a film of it."""

@@ -1,0 +1,94 @@
+"""Pictures of a robot, through the ray caster."""
+
+import copy
+import functools
+
+import jax
+import mujoco
+import numpy as np
+from mujoco import mjtGeom
+
+from ldg_jax.envs.task import Task
+from ldg_jax.envs.tasks.visual import VisualTask
+from ldg_jax.export.metadata import driven_joint
+from ldg_jax.physics.kinematics import Poses
+from ldg_jax.vision.camera import FOLLOW
+from ldg_jax.vision.look import Look
+from ldg_jax.vision.primitives import SOLIDS
+from ldg_jax.vision.renderer import Renderer, View
+
+_HIDDEN = 3
+_DEAD = (0.9, 0.1, 0.1, 1.0)
+_STAND_IN = (0.75, 0.77, 0.8, 1.0)
+
+
+class Scenery:
+    """A task's model, made fit to draw. `camera` is a name or a number, or None for the usual."""
+
+    def __init__(self, task: Task, camera: str | None, size: tuple[int, int]) -> None:
+        self._task, self._model = task, copy.copy(task.load_model("exact"))
+        model, visual = self._model, isinstance(task, VisualTask)
+        model.geom_sameframe[:] = model.site_sameframe[:] = 0  # Or MuJoCo ignores a new place.
+        self.has_stand_ins = replace_meshes(model)
+        if not visual:
+            _extend_floor(model)
+        chosen: int | str = 0 if visual else FOLLOW
+        if camera is not None:
+            chosen = int(camera) if camera.removeprefix("-").isdecimal() else camera
+        movable = getattr(task, "movable", ())
+        self._renderer = Renderer(model, chosen, size, shadows=True, movable=movable)
+        self._render, self._data = jax.jit(self._renderer.render), mujoco.MjData(model)
+        self._view = functools.cache(self._make_view)
+
+    def picture(self, qpos: np.ndarray, goal: np.ndarray, dead_motor: int | None) -> np.ndarray:
+        """uint8 [height, width, 3]. The link that a dead motor drove is red."""
+        model, data = self._model, self._data
+        if isinstance(self._task, VisualTask):
+            for name, values in self._task.placed(goal).items():
+                getattr(model, name)[:] = values
+        data.qpos[:] = qpos
+        for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight):
+            stage(model, data)
+        fields = ((name, np.float32(getattr(data, name))) for name in Poses._fields)
+        poses = Poses(*(x.reshape(1, -1, 3, 3) if "mat" in name else x[None] for name, x in fields))
+        return np.asarray(self._render(self._view(dead_motor), poses))[0]
+
+    def _make_view(self, dead_motor: int | None) -> View:
+        model, look = self._model, Look.of(self._model)
+        if dead_motor is not None and (joint := driven_joint(model, dead_motor)) is not None:
+            limb = model.body_weldid[model.geom_bodyid] == model.jnt_bodyid[joint]
+            np.asarray(look.colors)[np.flatnonzero(limb)] = _DEAD
+        return self._renderer.view(look)
+
+
+def replace_meshes(model: mujoco.MjModel) -> bool:
+    """Shows primitives in place of what the ray caster cannot draw. Whether there was any."""
+    solid = np.isin(model.geom_type, [int(kind) for kind in SOLIDS])
+    shown = (model.geom_group < _HIDDEN) & (Look.of(model).colors[: model.ngeom, 3] > 0)
+    hard = shown & ~solid & (model.geom_type != mjtGeom.mjGEOM_PLANE)
+    model.geom_group[hard] = _HIDDEN
+    collides = (model.geom_contype | model.geom_conaffinity) > 0
+    for body in np.unique(model.geom_bodyid[hard]):
+        own = model.geom_bodyid == body
+        stand_ins = list(np.flatnonzero(own & solid & collides))
+        largest = np.argmax(model.geom_rbound * (own & hard))
+        # A foot's small sphere does not stand for a whole shin.
+        if model.geom_rbound[stand_ins].sum() < model.geom_rbound[largest] / 2:
+            (centre, half), offset = model.geom_aabb[largest].reshape(2, 3), np.zeros(3)
+            mujoco.mju_rotVecQuat(offset, centre, model.geom_quat[largest])
+            model.geom_type[largest], model.geom_size[largest] = mjtGeom.mjGEOM_BOX, half
+            model.geom_pos[largest] += offset
+            stand_ins.append(largest)
+        model.geom_group[stand_ins], model.geom_matid[stand_ins] = 0, -1
+        model.geom_rgba[stand_ins] = _STAND_IN
+    return bool(hard.any())
+
+
+def _extend_floor(model: mujoco.MjModel) -> None:
+    """A plane collides beyond its drawn edge, which a fast robot soon passes."""
+    planes = np.flatnonzero(model.geom_type == mjtGeom.mjGEOM_PLANE)
+    for material, plane in {model.geom_matid[plane]: plane for plane in planes}.items():
+        half = model.geom_size[plane, :2]
+        if material >= 0 and not model.mat_texuniform[material]:
+            model.mat_texrepeat[material] /= np.where(half > 0, half, 1)
+    model.geom_size[planes, :2] = 0
