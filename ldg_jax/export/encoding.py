@@ -1,7 +1,8 @@
 """Frames to the bytes of a video file. `frame(index)` gives uint8 [height, width, 3]."""
 
 import io
-import os
+import pathlib
+import subprocess
 import tempfile
 from collections.abc import Callable
 
@@ -13,7 +14,7 @@ from ldg_jax.errors import missing_extra
 Frames = Callable[[int], np.ndarray]
 Encoder = Callable[[Frames, int, int], bytes]
 
-_GIF_COLORS = 128
+_GIF_COLORS = 96
 _PALETTE_FRAMES = 4
 
 
@@ -45,12 +46,19 @@ def _gif(frame: Frames, count: int, fps: int) -> bytes:
 
 
 def _mp4(frame: Frames, count: int, fps: int) -> bytes:
-    import imageio.v2 as imageio
+    """imageio's own writer forks, which is not safe beside JAX's threads."""
+    import imageio_ffmpeg
 
+    height, width, _ = frame(0).shape
+    source = f"-v error -f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {fps} -i -"
+    codec = "-c:v libx264 -crf 20 -pix_fmt yuv420p -movflags +faststart"
     with tempfile.TemporaryDirectory() as folder:
-        path = os.path.join(folder, "film.mp4")
-        with imageio.get_writer(path, fps=fps, quality=7, macro_block_size=2) as writer:
+        path = pathlib.Path(folder) / "film.mp4"
+        command = [imageio_ffmpeg.get_ffmpeg_exe(), *source.split(), *codec.split(), str(path)]
+        with subprocess.Popen(command, stdin=subprocess.PIPE) as ffmpeg:
+            assert ffmpeg.stdin
             for index in range(count):
-                writer.append_data(frame(index))
-        with open(path, "rb") as file:
-            return file.read()
+                ffmpeg.stdin.write(frame(index).tobytes())
+        if ffmpeg.returncode:
+            raise OSError(f"ffmpeg failed with status {ffmpeg.returncode}")
+        return path.read_bytes()

@@ -85,7 +85,7 @@ def _largest_error(policy: Policy, session: Any, blank: dict[str, np.ndarray]) -
         if step % _OVERRULE_EVERY == 1:
             action = action / 2
         uncut = np.where(
-            np.abs(action) < limit, action, np.resize(carried[-len(action) :], len(action))
+            np.abs(action) < limit, action, np.resize(carried[-limit.size :], limit.size)
         )
         state = policy.record(state, observation, uncut)
         inputs = {"state": carried, "applied_action": action}

@@ -50,7 +50,8 @@ def _elementwise(graph: Graph, eqn: JaxprEqn, *operands: Value) -> Value:
     operator, last = _ELEMENTWISE[eqn.primitive.name], operands[-1]
     is_zero = isinstance(last, np.ndarray) and last.size == 1 and not last.any()
     if operator == "Max" and is_zero and last.dtype == np.float32:
-        return graph.elementwise("Relu", operands[0])  # Runtimes fuse it with a product.
+        # Runtimes fuse this one with a product.
+        return graph.elementwise("Relu", operands[0]).reshape(_out(eqn).shape)
     return graph.elementwise(operator, *operands, dtype=_out(eqn).dtype)
 
 
@@ -141,12 +142,10 @@ def _joined(graph: Graph, parts: Sequence[Value], axis: int) -> Value:
 
 def _stack(graph: Graph, eqn: JaxprEqn, *parts: Value) -> Value:
     axis, shape = eqn.params["axis"], parts[0].shape
-    if not shape or (axis == len(shape) and shape[-1] > 1):
-        shape = (*shape, 1)
-    elif axis == len(shape):
-        axis -= 1
+    if axis == len(shape) and shape[-1:] != (1,):
+        parts = tuple(part.reshape((*shape, 1)) for part in parts)
     # Joining along an axis that the parts already have gives the same order, with no reshapes.
-    return _joined(graph, [part.reshape(shape) for part in parts], axis).reshape(_out(eqn).shape)
+    return _joined(graph, parts, min(axis, len(parts[0].shape) - 1)).reshape(_out(eqn).shape)
 
 
 def _picked(graph: Graph, sources: Sequence[Value], places: np.ndarray) -> Value:
@@ -260,7 +259,7 @@ def _integer_power(x: jax.Array, y: int) -> jax.Array:
 
 REWRITES: dict[str, Callable[..., jax.Array]] = {
     "clamp": lambda low, x, high: jax.numpy.clip(x, low, high),
-    "erfc": lambda x: 1 - jax.lax.erf(x),
+    "erfc": lambda x, **_: 1 - jax.lax.erf(x),
     "exp2": lambda x, **_: jax.lax.exp(x * math.log(2)),
     "expm1": lambda x, **_: jax.lax.exp(x) - 1,
     "integer_pow": _integer_power,

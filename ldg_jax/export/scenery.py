@@ -31,7 +31,7 @@ class Scenery:
         model.geom_sameframe[:] = model.site_sameframe[:] = 0  # Or MuJoCo ignores a new place.
         self.has_stand_ins = replace_meshes(model)
         if not visual:
-            _extend_floor(model)
+            _lay_floor(model)
         chosen: int | str = 0 if visual else FOLLOW
         if camera is not None:
             chosen = int(camera) if camera.removeprefix("-").isdecimal() else camera
@@ -84,11 +84,19 @@ def replace_meshes(model: mujoco.MjModel) -> bool:
     return bool(hard.any())
 
 
-def _extend_floor(model: mujoco.MjModel) -> None:
-    """A plane collides beyond its drawn edge, which a fast robot soon passes."""
+def _lay_floor(model: mujoco.MjModel) -> None:
+    """Endless, as it is for contacts, and in wider and paler squares, which do not flicker."""
     planes = np.flatnonzero(model.geom_type == mjtGeom.mjGEOM_PLANE)
     for material, plane in {model.geom_matid[plane]: plane for plane in planes}.items():
+        texture = (
+            model.mat_texid[material, mujoco.mjtTextureRole.mjTEXROLE_RGB] if material >= 0 else -1
+        )
+        if texture < 0:
+            continue
         half = model.geom_size[plane, :2]
-        if material >= 0 and not model.mat_texuniform[material]:
-            model.mat_texrepeat[material] /= np.where(half > 0, half, 1)
+        stretch = np.where((half > 0) & (model.mat_texuniform[material] == 0), half, 1)
+        model.mat_texrepeat[material] /= 2 * stretch
+        size = model.tex_height[texture] * model.tex_width[texture] * model.tex_nchannel[texture]
+        pixels = model.tex_data[model.tex_adr[texture] :][:size]
+        pixels[:] = 130 + pixels // 6
     model.geom_size[planes, :2] = 0
