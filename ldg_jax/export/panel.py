@@ -79,7 +79,7 @@ class Panel:
 
         caption(self._name, 0.6 * unit)
         caption(str(shift), 2.2 * unit)
-        status = f"{step * self._period:.1f} s, return {recording.reward[: step + 1].sum():,.0f}"
+        status = f"{step * self._period:.1f} s, return {recording.reward[: step + 1].sum():z,.0f}"
         caption(status, image.height - 1.8 * unit)
         if self._scenery.has_stand_ins:
             caption("meshes are drawn as primitives", 3.8 * unit, _FAINT)
