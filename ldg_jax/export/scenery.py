@@ -1,6 +1,5 @@
 """Pictures of a robot, through the ray caster."""
 
-import copy
 import functools
 
 import jax
@@ -8,30 +7,30 @@ import mujoco
 import numpy as np
 from mujoco import mjtGeom
 
-from ldg_jax.envs.task import Task
+from ldg_jax.envs.task import Task, quiet_compiler
 from ldg_jax.envs.tasks.visual import VisualTask
 from ldg_jax.export.metadata import driven_joint
 from ldg_jax.physics.kinematics import Poses
-from ldg_jax.vision.camera import FOLLOW
+from ldg_jax.vision.camera import FOLLOW, Camera
 from ldg_jax.vision.look import Look
 from ldg_jax.vision.primitives import SOLIDS
 from ldg_jax.vision.renderer import Renderer, View
 
 _HIDDEN = 3
+_FLOOR = "the film's floor"
 _DEAD = (0.9, 0.1, 0.1, 1.0)
-_STAND_IN = (0.75, 0.77, 0.8, 1.0)
+_STAND_IN = (0.8, 0.6, 0.4, 1.0)
 
 
 class Scenery:
     """A task's model, made fit to draw. `camera` is a name or a number, or None for the usual."""
 
     def __init__(self, task: Task, camera: str | None, size: tuple[int, int]) -> None:
-        self._task, self._model = task, copy.copy(task.load_model("exact"))
-        model, visual = self._model, isinstance(task, VisualTask)
+        visual = isinstance(task, VisualTask)
+        model = task.load_model("exact") if visual else _on_a_chequered_floor(task)
+        self._task, self._model = task, model
         model.geom_sameframe[:] = model.site_sameframe[:] = 0  # Or MuJoCo ignores a new place.
         self.has_stand_ins = replace_meshes(model)
-        if not visual:
-            _lay_floor(model)
         chosen: int | str = 0 if visual else FOLLOW
         if camera is not None:
             chosen = int(camera) if camera.removeprefix("-").isdecimal() else camera
@@ -84,19 +83,27 @@ def replace_meshes(model: mujoco.MjModel) -> bool:
     return bool(hard.any())
 
 
-def _lay_floor(model: mujoco.MjModel) -> None:
-    """Endless, as it is for contacts, and in wider and paler squares, which do not flicker."""
-    planes = np.flatnonzero(model.geom_type == mjtGeom.mjGEOM_PLANE)
-    for material, plane in {model.geom_matid[plane]: plane for plane in planes}.items():
-        texture = (
-            model.mat_texid[material, mujoco.mjtTextureRole.mjTEXROLE_RGB] if material >= 0 else -1
+def _on_a_chequered_floor(task: Task) -> mujoco.MjModel:
+    """It is endless, as for contacts. Its wide, pale squares show speed and do not flicker."""
+    with quiet_compiler():
+        spec = task.load_spec()
+        spec.add_texture(
+            name=_FLOOR,
+            type=mujoco.mjtTexture.mjTEXTURE_2D,
+            builtin=mujoco.mjtBuiltin.mjBUILTIN_CHECKER,
+            rgb1=[0.5, 0.54, 0.58],
+            rgb2=[0.62, 0.66, 0.7],
+            width=100,
+            height=100,
         )
-        if texture < 0:
-            continue
-        half = model.geom_size[plane, :2]
-        stretch = np.where((half > 0) & (model.mat_texuniform[material] == 0), half, 1)
-        model.mat_texrepeat[material] /= 2 * stretch
-        size = model.tex_height[texture] * model.tex_width[texture] * model.tex_nchannel[texture]
-        pixels = model.tex_data[model.tex_adr[texture] :][:size]
-        pixels[:] = 130 + pixels // 6
-    model.geom_size[planes, :2] = 0
+        material = spec.add_material(name=_FLOOR, texuniform=True, specular=0)
+        material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = _FLOOR
+        model = spec.compile()
+    planes, camera = model.geom_type == mjtGeom.mjGEOM_PLANE, Camera.of(model, FOLLOW)
+    model.material(_FLOOR).texrepeat = 2.5 / np.linalg.norm(camera.position - camera.subject)
+    model.geom_matid[planes], model.geom_rgba[planes] = (
+        model.material(_FLOOR).id,
+        (0.5, 0.5, 0.5, 1),
+    )
+    model.geom_size[planes, :2] = model.geom_group[planes] = 0
+    return model
