@@ -18,7 +18,7 @@ def describe(policy: Policy) -> dict[str, Any]:
     driven = [driven_joint(model, motor) for motor in range(model.nu)]
 
     def each_motor(values: Any) -> list[float]:
-        return [float(f"{x + 0.0:.8g}") for x in np.broadcast_to(values, model.nu)]
+        return [float(f"{x + 0.0:.7g}") for x in np.broadcast_to(values, model.nu)]
 
     biased = model.actuator_biastype == mujoco.mjtBias.mjBIAS_AFFINE
     spans = zip(model.actuator_ctrlrange.tolist(), model.actuator_ctrllimited, strict=True)
@@ -28,6 +28,7 @@ def describe(policy: Policy) -> dict[str, Any]:
         "method": policy.method,
         "observation_layout": pixels if policy.world.pixels else _layout(task, model, joints),
         "joints": joints,
+        "home_pose": np.asarray(getattr(task, "home_pose", [])).tolist() or None,
         "actuators": [model.actuator(motor).name or None for motor in range(model.nu)],
         "action_joints": [None if joint is None else joints[joint] for joint in driven],
         "action_limit": each_motor(task.action_limit),

@@ -99,6 +99,10 @@ def _on_a_chequered_floor(task: Task) -> mujoco.MjModel:
         material = spec.add_material(name=_FLOOR, texuniform=True, specular=0)
         material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = _FLOOR
         model = spec.compile()
+    for geom in np.flatnonzero(model.geom_type == mjtGeom.mjGEOM_HFIELD):
+        field = model.hfield(model.geom_dataid[geom])
+        model.geom_type[geom] = mjtGeom.mjGEOM_PLANE
+        model.geom_pos[geom, 2] += field.size[2] * field.data.mean()
     planes, camera = model.geom_type == mjtGeom.mjGEOM_PLANE, Camera.of(model, FOLLOW)
     model.material(_FLOOR).texrepeat = 2.5 / np.linalg.norm(camera.position - camera.subject)
     model.geom_matid[planes], model.geom_rgba[planes] = (
