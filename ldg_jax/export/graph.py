@@ -7,7 +7,7 @@ operator needs them, equal nodes are shared, and nodes that lead to no output ar
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import onnx
@@ -37,7 +37,7 @@ class Tensor:
         return dataclasses.replace(self, shape=tuple(shape))
 
 
-Value = Tensor | np.ndarray
+Value: TypeAlias = Tensor | np.ndarray
 
 
 def element_type(dtype: Any) -> int:

@@ -126,10 +126,11 @@ def _slice(graph: Graph, eqn: JaxprEqn, x: Value) -> Value:
 
 def _split(graph: Graph, eqn: JaxprEqn, x: Value) -> list[Value]:
     """Also `unstack`, whose parts have one row each."""
-    edges = np.cumsum([0, *eqn.params.get("sizes", [1] * len(eqn.outvars))])
+    outs: list[Any] = [var.aval for var in eqn.outvars]
+    edges = np.cumsum([0, *eqn.params.get("sizes", [1] * len(outs))])
     return [
         _part(graph, x, {eqn.params["axis"]: range(*edges[index : index + 2])}).reshape(out.shape)
-        for index, out in enumerate(var.aval for var in eqn.outvars)  # type: ignore[misc]
+        for index, out in enumerate(outs)
     ]
 
 
@@ -156,7 +157,8 @@ def _picked(graph: Graph, sources: Sequence[Value], places: np.ndarray) -> Value
 
 def _moved(graph: Graph, eqn: JaxprEqn, *operands: Value) -> Value:
     """Lets JAX move the elements' numbers, to see where each one goes."""
-    numbered, sources, params = list(operands), [], dict(eqn.params)
+    numbered, params = list(operands), dict(eqn.params)
+    sources: list[Value] = []
     for index in _MOVED_OPERANDS[eqn.primitive.name]:
         x, taken = operands[index], sum(source.size for source in sources)
         numbered[index] = np.arange(taken, taken + x.size, dtype=np.int32).reshape(x.shape)

@@ -38,6 +38,7 @@ def test_a_film_shows_the_episode_that_eval_scores_and_the_motor_that_dies(tmp_p
     assert lines[0] < lines[1] < lines[2]
 
 
+@pytest.mark.filterwarnings("ignore:os.fork")  # The reader forks.
 def test_an_mp4_holds_its_frames(tmp_path):
     path = tmp_path / "greys.mp4"
     path.write_bytes(encoder_for(".mp4")(lambda i: np.full((18, 22, 3), 50 * i, np.uint8), 5, 10))
