@@ -11,6 +11,7 @@ import numpy as np
 from etils import epath
 
 from ldg_jax.errors import InputError
+from ldg_jax.evaluation.results import results_folder
 from ldg_jax.policy.storage import PRETRAINED, load_policy
 from ldg_jax.runs.directory import RunDirectory
 from ldg_jax.runs.files import is_local
@@ -95,7 +96,7 @@ def _expand(name: str) -> list[str]:
 def _shipped(name: str) -> Record:
     policy = load_policy(name)
     record = Record(name, {"env": policy.env, "method": policy.method}, "pretrained")
-    _read_scores(record, epath.Path("runs") / name.replace(":", "-").lower())
+    _read_scores(record, results_folder(name))
     return record
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import jax
 
-from ldg_jax.bench import acting, learning, startup, stepping
+from ldg_jax.bench import acting, learning, seeing, startup, stepping
 from ldg_jax.bench.config import BenchConfig
 from ldg_jax.bench.timing import Figure, serve
 
@@ -20,6 +20,11 @@ if __name__ == "__main__":
             "stepping": stepping.stepping,
             "update": learning.update,
             "training": learning.training,
+            "scaling": learning.scaling,
+            "methods": learning.methods,
+            "rendering": seeing.rendering,
+            "pixels": seeing.pixels,
+            "adaptation": seeing.adaptation,
             "race": learning.race,
             "startup": startup.startup,
             "latency": acting.latency,

@@ -3,11 +3,13 @@
 import dataclasses
 
 from ldg_jax.envs.make import MAX_ENVS
-from ldg_jax.envs.tasks import LOCOMOTION
+from ldg_jax.envs.tasks import LOCOMOTION, VISUAL
 from ldg_jax.physics.selection import ENGINES
 from ldg_jax.settings import setting
 
 CASES = ("stepping", "update", "training", "startup", "latency", "evaluation", "race")
+CASES += ("rendering", "pixels", "adaptation")
+_ON_REQUEST = ("scaling", "methods")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,7 +17,8 @@ class BenchConfig:
     """What to time, and for how long."""
 
     env: str = setting("ant", "The task.", choices=tuple(LOCOMOTION))
-    only: tuple[str, ...] = setting(CASES, "The cases to run.", choices=CASES)
+    pixel_env: str = setting("walker-walk", "The task of the pixel cases.", choices=tuple(VISUAL))
+    only: tuple[str, ...] = setting(CASES, "The cases to run.", choices=CASES + _ON_REQUEST)
     engines: tuple[str, ...] | None = setting(
         None, "Engines to step. none: all that suit this machine.", choices=ENGINES
     )

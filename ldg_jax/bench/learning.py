@@ -15,6 +15,7 @@ from ldg_jax.envs.make import build_env
 from ldg_jax.envs.tasks import get_task
 from ldg_jax.evaluation.protocols import full_range, paper_cells
 from ldg_jax.evaluation.suite import evaluate
+from ldg_jax.methods.registry import METHODS
 from ldg_jax.policy.policy import Policy
 from ldg_jax.training.chunk import Trainer, TrainState
 from ldg_jax.training.config import TrainConfig
@@ -26,7 +27,7 @@ _RACE_CHECKS = 6
 _ROUNDS_PER_CALL = 32
 
 
-class _Run:
+class Run:
     """Training under the default recipe, with no directory."""
 
     def __init__(self, env: str, **fields: Any) -> None:
@@ -37,7 +38,22 @@ class _Run:
         self._chunk = jax.jit(self.trainer.chunk, donate_argnums=1)
 
     def advance(self) -> None:
+        """One chunk."""
         self.state = jax.block_until_ready(self._chunk(self.env, self.state)[0])
+
+    def speed(self, case: str, config: BenchConfig, note: str = "") -> Figure:
+        """Steps a second, of collection and updates together."""
+        recipe, world = self.config, self.config.world
+        steps = recipe.chunk_cycles * recipe.steps_per_cycle
+        return Figure(
+            case,
+            f"{recipe.method}, {world.engine} {world.profile}",
+            STEPS_PER_SECOND,
+            [steps / seconds for seconds in time_calls(self.advance, config)],
+            world.num_envs,
+            self.env.task.substeps(self.env.model) * self.env.task.action_repeat,
+            recipe_note(recipe) + note,
+        )
 
 
 def recipe_note(config: TrainConfig) -> str:
@@ -50,7 +66,7 @@ def recipe_note(config: TrainConfig) -> str:
 
 def update(config: BenchConfig) -> Iterable[Figure]:
     """One critic update, with its share of sampling and of the actor's, encoder's and decoder's."""
-    run = _Run(config.env, warmup_steps=0)
+    run = Run(config.env, warmup_steps=0)
     run.advance()
 
     @jax.jit
@@ -70,21 +86,37 @@ def update(config: BenchConfig) -> Iterable[Figure]:
 
 def training(config: BenchConfig) -> Iterable[Figure]:
     """Collection and updates together, past the warm-up."""
-    run = _Run(config.env, warmup_steps=0, steps=10**9)
-    recipe = run.config
-    steps = recipe.chunk_cycles * recipe.steps_per_cycle
-    speeds = [steps / seconds for seconds in time_calls(run.advance, config)]
-    substeps = run.env.task.substeps(run.env.model)
-    subject = f"ldg, {recipe.world.engine} {recipe.world.profile}"
-    num_envs = recipe.world.num_envs
-    yield Figure(
-        "training", subject, STEPS_PER_SECOND, speeds, num_envs, substeps, recipe_note(recipe)
-    )
+    run = Run(config.env, warmup_steps=0, steps=10**9)
+    yield run.speed("training", config)
+    recipe, num_envs = run.config, run.config.world.num_envs
     slot = replay_bytes(recipe) / (num_envs * recipe.replay_capacity)
     yield Figure("memory", "replay", "bytes/transition", [slot], num_envs)
     if config.profile:
         with jax.profiler.trace(os.path.join(config.output, "trace")):
             run.advance()
+
+
+def scaling(config: BenchConfig) -> Iterable[Figure]:
+    """Training with ten times the replay, and then with ten times the envs too."""
+    usual = resolve({"env": config.env})
+    replay, num_envs = usual.replay_size, usual.world.num_envs
+    for fields in (
+        {},
+        {"replay_size": 10 * replay},
+        {"replay_size": 10 * replay, "num_envs": 10 * num_envs},
+    ):
+        run = Run(config.env, warmup_steps=0, steps=10**9, **fields)
+        # Pretend that it is full, so that sampling ranges over all of its memory.
+        full = run.state.replay.replace(cursor=run.state.replay.cursor + run.config.replay_capacity)
+        run.state = run.state.replace(replay=full)
+        yield run.speed("scaling", config, f"; {replay_bytes(run.config) / 1e6:,.0f} MB of replay")
+
+
+def methods(config: BenchConfig) -> Iterable[Figure]:
+    """Training with each of the state methods."""
+    for name, method in METHODS.items():
+        if not method.pixels:
+            yield Run(config.env, method=name, warmup_steps=0, steps=10**9).speed("methods", config)
 
 
 def race_figures(
@@ -118,7 +150,7 @@ def process_age() -> float:
 
 def race(config: BenchConfig) -> Iterable[Figure]:
     """From process start, compile included. The clock stops while the policy is scored."""
-    run = _Run(config.env)
+    run = Run(config.env)
     recipe, task = run.config, run.env.task
     curve: list[tuple[float, float]] = []
     scoring = 0.0

@@ -16,9 +16,9 @@ from ldg_jax.runs.metrics import read_metrics
 _CACHED_REPEATS = 3
 
 
-def _seconds_to_first_step(env: str, workdir: str, cache: str) -> float:
+def seconds_to_first_step(flags: list[str], workdir: str, cache: str) -> float:
     """When a run's first chunk began. The run is stopped as soon as it has logged that chunk."""
-    command = [sys.executable, "-m", "ldg_jax", "train", f"--env={env}", f"--workdir={workdir}"]
+    command = [sys.executable, "-m", "ldg_jax", "train", *flags, f"--workdir={workdir}"]
     run, began = RunDirectory(workdir), time.monotonic()
     environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache}
     with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as child:
@@ -33,15 +33,22 @@ def _seconds_to_first_step(env: str, workdir: str, cache: str) -> float:
     return logged - began - first["step"] / first["steps_per_s"]
 
 
+def peak_memory() -> int:
+    """The most bytes that a child of this process has held."""
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    return peak * (1 if sys.platform == "darwin" else 1024)
+
+
 def startup(config: BenchConfig) -> Iterable[Figure]:
     """Once with an empty compile cache, and then with the cache that this filled."""
     with tempfile.TemporaryDirectory() as folder:
         cold, *cached = [
-            _seconds_to_first_step(config.env, f"{folder}/run{index}", f"{folder}/cache")
+            seconds_to_first_step(
+                [f"--env={config.env}"], f"{folder}/run{index}", f"{folder}/cache"
+            )
             for index in range(1 + min(config.repeats, _CACHED_REPEATS))
         ]
     yield Figure("startup", "first training step, cold", "s", [cold])
     yield Figure("startup", "first training step, cached", "s", cached)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-    peak *= 1 if sys.platform == "darwin" else 1024
+    peak = peak_memory()
     yield Figure("memory", "ldg train, host peak", "MB", [peak / 1e6], note="with one checkpoint")

@@ -9,10 +9,9 @@ from ldg_jax import settings
 from ldg_jax.cli.command import Command
 from ldg_jax.cli.table import format_table
 from ldg_jax.envs.shifts import Shift
-from ldg_jax.evaluation.results import CellResult, result_path
+from ldg_jax.evaluation.results import CellResult, result_path, results_folder
 from ldg_jax.evaluation.suite import EvalConfig, evaluate
-from ldg_jax.policy.storage import PRETRAINED, load_policy
-from ldg_jax.runs.directory import RunDirectory
+from ldg_jax.policy.storage import load_policy
 from ldg_jax.runs.files import write_whole
 from ldg_jax.settings import setting
 
@@ -26,14 +25,6 @@ class _What:
         "semicolons separate shifts.",
     )
     output: str | None = setting(None, "The JSON file to write. none: one in RUN/eval/.")
-
-
-def _folder(run: str) -> epath.Path:
-    """Where the results of a run, a shipped policy or a policy file belong."""
-    if run.startswith(PRETRAINED):
-        return epath.Path("runs") / run.replace(":", "-").lower()
-    path = RunDirectory(run).path
-    return path if path.is_dir() else path.parent / path.stem
 
 
 def _row(cell: CellResult) -> list[str]:
@@ -60,7 +51,7 @@ def _evaluate(run: str, output: str | None = None, **flags: Any) -> None:
             print(f"{cell.name}: {cell.diverged} episodes ended where the simulation diverged")
         if cell.search_steps:
             print(f"{cell.name}: each search took {cell.search_steps:,.0f} steps in the target")
-    path = epath.Path(output) if output else result_path(_folder(run), flags)
+    path = epath.Path(output) if output else result_path(results_folder(run), flags)
     write_whole(path, result.to_json().encode())
     print(f"Saved {path}")
 

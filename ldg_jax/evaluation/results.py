@@ -11,6 +11,8 @@ from etils import epath
 from scipy.special import stdtrit
 
 from ldg_jax.evaluation.protocols import Cell
+from ldg_jax.policy.storage import PRETRAINED
+from ldg_jax.runs.directory import RunDirectory
 
 
 class Episodes(NamedTuple):
@@ -75,6 +77,14 @@ class Evaluation:
     def to_json(self) -> str:
         """Every field, with each episode's return."""
         return json.dumps(dataclasses.asdict(self), indent=1)
+
+
+def results_folder(run: str) -> epath.Path:
+    """Where the results of a run, a shipped policy or a policy file belong."""
+    if run.startswith(PRETRAINED):
+        return epath.Path("runs") / run.replace(":", "-").lower()
+    path = RunDirectory(run).path
+    return path if path.is_dir() else path.parent / path.stem
 
 
 def result_path(run: epath.Path, flags: Mapping[str, Any]) -> epath.Path:

@@ -40,6 +40,10 @@ class HostsConfig:
                 self.process_id,
                 cluster_detection_method="deactivate" if self.coordinator else None,
             )
+            if jax.default_backend() == "cpu":
+                # Only process 0 fills the cache. Its cached program and another's fresh one then
+                # wait for each other in different collectives.
+                jax.config.update("jax_enable_compilation_cache", False)
 
 
 def leads() -> bool:

@@ -17,28 +17,28 @@ _CONTROL: Fields = {
     "noise_hold": 3,
 }
 
-# Hopper and Walker2d act six times as often as the others, so they look more steps ahead.
+# Hopper and Walker2d act six times as often as the others, so they look more steps ahead, and
+# noise that is fresh in every step would average out before it moved them.
+_QUICK_GAIT: Fields = {
+    "actor_layers": (128, 128),
+    "learning_rate": 1e-3,
+    "discount": 0.995,
+    "n_step": 6,
+    "noise_hold": 8,
+    "reward_scale": 0.05,
+    "latent_dropout": 0.1,
+}
+
 BY_TASK: dict[str, Fields] = {
-    "hopper": {
-        "steps": 8_000_000,
-        "actor_layers": (128, 128),
+    "hopper": _QUICK_GAIT
+    | {
+        "steps": 6_000_000,
         "critic_layers": (128, 128),
-        "learning_rate": 1e-3,
-        "discount": 0.995,
-        "n_step": 8,
-        "reward_scale": 0.05,
+        "decoder_layers": (64, 64),
         "pessimism": 0.5,
         "target_entropy": 0.0,  # With less, it settles for standing still.
-        "latent_dropout": 0.1,
     },
-    "walker2d": {
-        "steps": 9_000_000,
-        "actor_layers": (128, 128),
-        "discount": 0.995,
-        "n_step": 10,
-        "reward_scale": 0.05,
-        "pessimism": 0.5,
-    },
+    "walker2d": _QUICK_GAIT | {"steps": 5_000_000, "pessimism": 1.0},
     "halfcheetah": {
         "steps": 6_000_000,
         "actor_delay": 2,
@@ -59,7 +59,17 @@ BY_TASK: dict[str, Fields] = {
     "cartpole-balance": _CONTROL | {"steps": 200_000},
     "cartpole-swingup": _CONTROL | {"steps": 300_000, "discount": 0.97, "reward_scale": 0.025},
     "cheetah-run": _CONTROL | {"steps": 2_500_000, "critic_layers": (256, 256), "n_step": 2},
-    "finger-spin": _CONTROL | {"steps": 800_000},
+    "finger-spin": _CONTROL
+    | {
+        "steps": 400_000,
+        "update_ratio": 1 / 4,
+        "actor_delay": 2,
+        "n_step": 1,
+        "pessimism": 1.0,
+        "noise_hold": 2,
+        "initial_temperature": 0.01,
+        "target_entropy": 0.0,
+    },
     "finger-turn_easy": _CONTROL | {"steps": 1_000_000},
     "reacher-easy": _CONTROL | {"steps": 400_000, "discount": 0.95},
     "walker-stand": _CONTROL | {"steps": 700_000},

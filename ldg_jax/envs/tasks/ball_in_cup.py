@@ -15,6 +15,7 @@ class BallInCupCatch(ControlTask):
 
     name = "ball_in_cup-catch"
     observation_size = 8
+    observation_layout = (("position", 4), ("velocity", 4))
     action_size = 2
     control_period = 0.02
 

@@ -14,6 +14,7 @@ class CartpoleSwingup(ControlTask):
 
     name = "cartpole-swingup"
     observation_size = 5
+    observation_layout = (("cart", 1), ("pole cosine", 1), ("pole sine", 1), ("velocity", 2))
     action_size = 1
     control_period = 0.01
     action_repeat = 8

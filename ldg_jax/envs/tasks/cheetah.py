@@ -21,6 +21,7 @@ class CheetahRun(ControlTask):
 
     name = "cheetah-run"
     observation_size = 17
+    observation_layout = (("position", 8), ("velocity", 9))
     action_size = 6
     control_period = 0.01
     fast = FastProfile(substeps=1, iterations=6, line_search_iterations=8, implicit_damping=True)

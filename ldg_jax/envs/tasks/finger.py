@@ -45,6 +45,7 @@ class FingerSpin(_Finger):
 
     name = "finger-spin"
     observation_size = 9
+    observation_layout = (("position", 2), ("tip", 2), ("velocity", 3), ("touch", 2))
     action_repeat = 2
 
     def load_spec(self) -> mujoco.MjSpec:
@@ -64,6 +65,7 @@ class FingerTurnEasy(_Finger):
 
     name = "finger-turn_easy"
     observation_size = 12
+    observation_layout = (*FingerSpin.observation_layout, ("target", 2), ("distance", 1))
     movable = ("target",)
 
     def load_spec(self) -> mujoco.MjSpec:

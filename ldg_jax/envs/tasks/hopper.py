@@ -20,7 +20,7 @@ class Hopper(Locomotion):
     action_size = 3
     control_period = 0.008
     ranges = Ranges(mass=(0.5, 2.0), damping=(0.5, 2.0), torque=(0.5, 1.5))
-    fast = FastProfile(substeps=4, iterations=1, line_search_iterations=4, touching=("foot_geom",))
+    fast = FastProfile(substeps=4, iterations=2, line_search_iterations=8, touching=("foot_geom",))
     control_cost = 1e-3
     reset_noise = 5e-3
 

@@ -18,6 +18,7 @@ class Reach(VisualTask):
 
     name = "reach"
     observation_size = 4
+    observation_layout = (("position", 2), ("to_target", 2))
     action_size = 2
     control_period = 0.04
     control_steps = 50

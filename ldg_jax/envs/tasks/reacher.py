@@ -16,6 +16,7 @@ class ReacherEasy(ControlTask):
 
     name = "reacher-easy"
     observation_size = 6
+    observation_layout = (("position", 2), ("to_target", 2), ("velocity", 2))
     action_size = 2
     control_period = 0.02
     movable = ("target",)

@@ -17,6 +17,7 @@ class WalkerStand(ControlTask):
 
     name = "walker-stand"
     observation_size = 24
+    observation_layout = (("orientations", 14), ("height", 1), ("velocity", 9))
     action_size = 6
     control_period = 0.025
     action_repeat = 2

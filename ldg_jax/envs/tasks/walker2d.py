@@ -24,7 +24,7 @@ class Walker2d(Locomotion):
     control_period = 0.008
     ranges = Ranges(mass=(0.5, 2.0), damping=(0.5, 2.0), torque=(0.5, 1.5))
     fast = FastProfile(
-        substeps=2, iterations=3, line_search_iterations=6, touching=("foot_geom", "foot_left_geom")
+        substeps=2, iterations=4, line_search_iterations=6, touching=("foot_geom", "foot_left_geom")
     )
     control_cost = 1e-3
     reset_noise = 5e-3
