@@ -3,49 +3,107 @@
 import dataclasses
 import pathlib
 import re
+import shlex
+import shutil
+import sys
 from typing import Any
 
+import jax
+
+from ldg_jax import settings
 from ldg_jax.cli.command import Command
 from ldg_jax.cli.table import format_table
 from ldg_jax.errors import InputError
 from ldg_jax.runs.directory import RunDirectory
 from ldg_jax.settings import setting
-from ldg_jax.sweeps import local
-from ldg_jax.sweeps.grid import read_trials
+from ldg_jax.sweeps import local, packing, skypilot
+from ldg_jax.sweeps.file import read_sweep
+from ldg_jax.sweeps.trial import Status, status
 
 
 @dataclasses.dataclass(frozen=True)
 class _Flags:
-    workdir: str | None = setting(None, "The folder of the trials. none: runs/ and FILE's stem.")
-    shard: str = setting("0/1", "I/N: run only every Nth trial, from the Ith, counting from 0.")
+    workdir: str | None = setting(
+        None, "The folder of the trials, or gs://BUCKET/FOLDER. none: runs/ and FILE's stem."
+    )
+    shard: str = setting(
+        "0/1", "I/N: run only every Nth trial, from the Ith, counting from 0. With pack: Nth pack."
+    )
     status: bool = setting(False, "Show how far each trial has come, and run nothing.")
-
-
-def _row(status: local.Status) -> list[str]:
-    numbers = status.step, status.episode_return, status.evaluated
-    return [status.name, status.state, *("" if n is None else f"{n:,.0f}" for n in numbers)]
+    dry_run: bool = setting(False, "Check the sweep and show what would run, and run nothing.")
+    backend: str = setting("local", "Where the trials run.", choices=("local", "skypilot"))
+    yes: bool = setting(False, "Rent the machines without asking first.")
+    machine: local.LocalConfig = dataclasses.field(default_factory=local.LocalConfig)
+    cloud: skypilot.CloudConfig = dataclasses.field(default_factory=skypilot.CloudConfig)
 
 
 def _sweep(file: str, **given: Any) -> None:
-    flags = _Flags(**given)
+    jax.config.update("jax_platforms", "cpu")  # The chips are for the processes that this starts.
+    flags = settings.assemble(_Flags, given)
+    if flags.backend == "local":
+        unused = [*settings.pick(skypilot.CloudConfig, given)]
+    else:
+        unused = [name for name in given if name in {"shard", *_LOCAL_ONLY}]
+    if unused:
+        raise InputError(f"{unused[0]} is not for the {flags.backend} backend: see --backend")
     shard = re.fullmatch(r"(\d+)/(\d+)", flags.shard)
     if not shard or int(shard[1]) >= int(shard[2]):
         raise InputError(f"shard must be I/N with I from 0 to N-1, not {flags.shard!r}")
-    trials = read_trials(file)[int(shard[1]) :: int(shard[2])]
-    workdir = RunDirectory(flags.workdir or f"runs/{pathlib.Path(file).stem}").path
-    if flags.status:
-        outcomes = [local.status(trial, workdir) for trial in trials]
+    place = flags.workdir or f"runs/{pathlib.Path(file).stem}"
+    if "://" in place and not place.startswith("gs://"):
+        raise InputError(f"checkpoints need a folder or a gs:// bucket, not {place}")
+    sweep, workdir = read_sweep(file), RunDirectory(place).path
+    trials = packing.shard(sweep.trials, int(shard[1]), int(shard[2]), flags.machine.pack)
+
+    if flags.backend == "skypilot" and not flags.status:
+        _launch(skypilot.prepare(file, trials, workdir, flags.cloud, flags.machine.pack), flags)
+        return
+    if flags.status or flags.dry_run:
+        outcomes = [status(trial, workdir) for trial in trials]
+    elif (ran := local.run_trials(trials, workdir, flags.machine)) is None:
+        return
     else:
-        outcomes = local.run_trials(trials, workdir)
-    header = ["trial", "state", "step", "training return", "ID return"]
-    print(format_table(header, map(_row, outcomes), text_columns=2))
-    if failed := sum(outcome.state.startswith("failed") for outcome in outcomes):
+        outcomes = ran
+    header = ["trial", "state", "step", "training return", "evaluated return"]
+    print(format_table(header, map(_row, outcomes), text_columns=2), flush=True)
+    if not (flags.status or flags.dry_run):
+        local.write_report(sweep, workdir, flags.machine)
+    if failed := sum(outcome.failed for outcome in outcomes):
         raise ChildProcessError(f"{failed} of {len(outcomes)} trials failed")
 
 
-COMMAND = Command(
+def _row(now: Status) -> list[str]:
+    numbers = now.step, now.episode_return, now.evaluated
+    state = now.state.replace("|", r"\|")
+    return [now.name, state, *("" if n is None else f"{n:,.0f}" for n in numbers)]
+
+
+def _launch(launch: skypilot.Launch, flags: _Flags) -> None:
+    print(*map(shlex.join, launch.commands), launch.summary, sep="\n", flush=True)
+    if flags.dry_run:
+        return
+    if not shutil.which("sky"):
+        raise InputError("there is no `sky` on PATH: run `uv tool install 'skypilot[gcp]'`")
+    if not flags.yes:
+        print("These machines cost money. Rent them? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise InputError("nothing was launched: answer y, or give --yes")
+    skypilot.start(launch)
+    print("`sky jobs queue` lists the jobs, and this command with --status shows the trials.")
+
+
+class _Command(Command):
+    def run(self, arguments: list[str]) -> None:
+        """Takes `--dry-run` for `--dry_run`, and so on."""
+        flag = re.compile(r"(?<=^--)[\w-]+")
+        super().run([flag.sub(lambda name: name[0].replace("-", "_"), a) for a in arguments])
+
+
+_LOCAL_ONLY = settings.declared(local.LocalConfig).keys() - {"pack"}
+
+COMMAND = _Command(
     "sweep",
-    "Trains and evaluates every trial of the grid in FILE, skipping what is done already.",
+    "Trains, evaluates and adapts every trial of FILE, skipping what is done, and writes a report.",
     _sweep,
     (_Flags,),
     ("FILE",),

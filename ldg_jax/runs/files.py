@@ -2,10 +2,14 @@
 
 import os
 
+import fsspec.config
 import yaml
 from etils import epath
 
 from ldg_jax.errors import InputError
+
+# gcsfs would otherwise keep a listing for ever, and never see what another process writes.
+fsspec.config.conf.setdefault("gcs", {}).setdefault("use_listings_cache", False)
 
 
 def is_local(path: epath.Path) -> bool:
@@ -20,11 +24,15 @@ def write_whole(path: epath.Path, data: bytes) -> None:
         path.write_bytes(data)
         return
     draft = path.with_name(f".{path.name}.draft")
-    with open(draft, "wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    os.replace(draft, path)
+    try:
+        with open(draft, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
 
 
 class _UniqueKeyLoader(yaml.SafeLoader):

@@ -1,86 +1,162 @@
-"""Runs a sweep's trials on this machine, each step of each in a process of its own."""
+"""Runs a sweep's trials on this machine, each step of each pack in a process of its own."""
 
+import concurrent.futures
 import contextlib
+import dataclasses
+import functools
 import json
-import subprocess
-import sys
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+import math
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from etils import epath
 
-from ldg_jax import settings
 from ldg_jax.errors import InputError
-from ldg_jax.evaluation.results import result_path
-from ldg_jax.runs.directory import RunDirectory
+from ldg_jax.runs.claim import claim, wait_for_expiry
+from ldg_jax.runs.files import write_whole
 from ldg_jax.runs.interrupts import deferred_signals
-from ldg_jax.runs.metrics import read_metrics
-from ldg_jax.sweeps.grid import Trial
-from ldg_jax.training.run import check_resumable
+from ldg_jax.settings import setting
+from ldg_jax.sweeps import processes, steps
+from ldg_jax.sweeps.file import Sweep
+from ldg_jax.sweeps.packing import RUNS_PER_DEVICE, packs
+from ldg_jax.sweeps.trial import Status, Trial, status
+from ldg_jax.training.hosts import HostsConfig
 
 
-class Status(NamedTuple):
-    """How far a trial has come."""
+@dataclasses.dataclass(frozen=True)
+class LocalConfig:
+    """How a machine works through its trials."""
 
-    name: str
-    state: str
-    """`waiting`, `started`, `trained` (but not yet evaluated), `done`, or `failed: CAUSE`."""
-    step: int = 0
-    episode_return: float | None = None
-    """The latest in training."""
-    evaluated: float | None = None
-    """The mean of the evaluation's in-distribution cell."""
+    pack: int | None = setting(
+        None,
+        f"The most trials in one compiled program. none: {RUNS_PER_DEVICE} for each device.",
+        low=1,
+    )
+    jobs: int = setting(
+        1, "On a CPU: processes side by side, each on its own share of the cores.", low=1, high=1024
+    )
+    hosts: HostsConfig = dataclasses.field(default_factory=HostsConfig)
 
+    def __post_init__(self) -> None:
+        if self.several_hosts and self.jobs > 1:
+            raise InputError("jobs is for one host")
 
-def status(trial: Trial, workdir: epath.Path) -> Status:
-    """Reads the trial's directory."""
-    run = RunDirectory(workdir / trial.name)
-    try:
-        if not check_resumable(run, trial.fields):
-            return Status(trial.name, "waiting")
-        lines = read_metrics(run)
-    except InputError as error:
-        return Status(trial.name, f"failed: {error}")
-    now = Status(trial.name, "started")
-    if lines:
-        now = now._replace(step=int(lines[-1]["step"]), episode_return=lines[-1]["episode_return"])
-    if not run.finished.exists():
-        return now
-    if trial.evaluation is None:
-        return now._replace(state="done")
-    result = result_path(run.path, trial.evaluation)
-    if not result.exists():
-        return now._replace(state="trained")
-    return now._replace(state="done", evaluated=json.loads(result.read_bytes())["cells"][0]["mean"])
+    @property
+    def several_hosts(self) -> bool:
+        """Whether other hosts run the same command, and train each pack together with this one."""
+        return self.hosts != HostsConfig()
 
 
-def run_trials(trials: list[Trial], workdir: epath.Path) -> list[Status]:
-    """Does what is left of each trial. One that fails does not stop the others."""
-    outcomes = []
-    with deferred_signals() as signals:
-        for number, trial in enumerate(trials, 1):
-            path, now = str(workdir / trial.name), status(trial, workdir)
-            print(f"Trial {number} of {len(trials)}, {trial.name}: {now.state}", file=sys.stderr)
-            code = 0
-            if now.state in ("waiting", "started"):
-                code = _call(["train", f"--workdir={path}"], trial.fields, signals)
-                now = status(trial, workdir)
-            if now.state == "trained" and not signals:
-                code = _call(["eval", "--", path], trial.evaluation or {}, signals)
-                now = status(trial, workdir)
-            if signals:
-                break
-            outcomes.append(now._replace(state=f"failed: exit status {code}") if code else now)
-    return outcomes
+def check_hosts(trials: Sequence[Trial]) -> None:
+    """Refuses what cannot run on several hosts."""
+    if any(trial.adapts for trial in trials):
+        raise InputError("adaptation runs on one host: use a smaller machine for `adapt:`")
 
 
-def _call(command: list[str], fields: Mapping[str, Any], signals: list[int]) -> int:
-    """Runs `ldg`. If a signal comes, the child is told to save and stop."""
-    flags = [f"--{name}={settings.as_text(value)}" for name, value in fields.items()]
-    arguments = [sys.executable, "-m", "ldg_jax", command[0], *flags, *command[1:]]
-    with subprocess.Popen(arguments, stdout=sys.__stderr__) as child:
-        while child.poll() is None and not signals:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                child.wait(timeout=0.1)
-        child.terminate()
-    return child.returncode
+def run_trials(
+    trials: list[Trial], workdir: epath.Path, config: LocalConfig
+) -> list[Status] | None:
+    """Does what is left of each trial. Of several hosts, all but the one that leads get None."""
+    with deferred_signals() as signals, contextlib.suppress(processes.Stopped):
+        return _Machine(workdir, config, signals).run(trials)
+    return None
+
+
+class _Machine:
+    def __init__(self, workdir: epath.Path, config: LocalConfig, signals: list[int]) -> None:
+        self._workdir, self._config = workdir, config
+        # One host of a pod cannot open its chips without the others.
+        self._call = functools.partial(processes.call, signals=signals, on_cpu=config.several_hosts)
+        self._failures: steps.Failures = {}
+
+    def run(self, trials: list[Trial]) -> list[Status] | None:
+        workdir, config = self._workdir, self._config
+        if config.several_hosts:
+            check_hosts(trials)
+            failures = self._call(
+                steps.train_on_hosts, trials, workdir, config.pack, config.hosts, on_cpu=False
+            )
+            if failures is None:
+                return None
+            self._note(failures, trials)
+        else:
+            steps.forget_failures(trials, workdir)
+        left = [trial for trial in trials if self._status(trial).state != "done"]
+        size = self._pack_size(len(left))
+        self._side_by_side(self._train, packs([t for t in left if not t.adapts], size))
+        names = {trial.name: trial for trial in trials}
+        for trial in left:
+            if trial.parent and self._status(names[trial.parent]).failed:
+                self._note({trial.name: "the trial that it adapts has failed"}, [trial])
+        self._side_by_side(self._adapt, [[trial] for trial in left if trial.adapts])
+        return list(map(self._status, trials))
+
+    def _status(self, trial: Trial) -> Status:
+        now, cause = status(trial, self._workdir), self._failures.get(trial.name)
+        return now._replace(state=f"failed: {cause}") if cause else now
+
+    def _note(self, failures: steps.Failures, trials: Sequence[Trial]) -> None:
+        self._failures.update(failures)
+        steps.note_failures(failures, trials, self._workdir)
+
+    def _pack_size(self, trials: int) -> int:
+        size, jobs = self._config.pack or RUNS_PER_DEVICE, self._config.jobs
+        if trials and (jobs > 1 or (trials > size and not self._config.pack)):
+            backend, count = self._call(steps.devices)
+            if jobs > 1 and backend != "cpu":
+                raise InputError(f"jobs is for a CPU: on a {backend}, one process uses every chip")
+            size = self._config.pack or size * count
+        return max(1, min(size, math.ceil(trials / jobs)))
+
+    def _step(self, step: Callable[..., None], trials: list[Trial], *states: str) -> None:
+        sound = [trial for trial in trials if trial.name not in self._failures]
+        apart = functools.partial(self._call, step)
+        self._note(steps.isolating(apart, sound, self._workdir, states, processes.FAILURES), sound)
+
+    def _train(self, pack: list[Trial]) -> None:
+        self._step(steps.train, pack, *steps.UNFINISHED)
+        self._step(steps.evaluate, pack, "trained")
+
+    def _adapt(self, trials: list[Trial]) -> None:
+        self._step(steps.adapt, trials, *steps.UNFINISHED)
+
+    def _side_by_side(self, work: Callable[[list[Trial]], None], units: list[list[Trial]]) -> None:
+        jobs = max(1, min(self._config.jobs, len(units)))
+        shares = list(range(jobs))
+
+        def pin() -> None:  # It pins this thread, and so the processes that it starts.
+            if hasattr(os, "sched_setaffinity"):
+                cores, share = sorted(os.sched_getaffinity(0)), shares.pop()
+                first = share * len(cores) // jobs
+                os.sched_setaffinity(
+                    0, cores[first : max(first + 1, (share + 1) * len(cores) // jobs)]
+                )
+
+        with concurrent.futures.ThreadPoolExecutor(jobs, initializer=pin) as pool:
+            list(pool.map(work, units))
+
+
+def write_report(sweep: Sweep, workdir: epath.Path, config: LocalConfig) -> None:
+    """Writes the report if no shard has a trial left, and it does not yet show what there is."""
+    shown: list[Any] = [sweep.report]
+    for trial in sweep.trials:
+        now = status(trial, workdir)
+        if not (now.failed or now.state == "done"):
+            return
+        shown.append([*now, trial.evaluations])
+    contents, record = json.dumps(shown).encode(), workdir / "report" / "trials.json"
+    if sweep.report is None or not any(entry[1] == "done" for entry in shown[1:]):
+        return
+    wait_for_expiry(workdir / "claims")
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(claim(workdir / "claims"))
+        except InputError:  # Another shard ended at the same time.
+            return
+        if not record.exists() or record.read_bytes() != contents:
+            signals = stack.enter_context(deferred_signals())
+            with contextlib.suppress(processes.Stopped):
+                on_cpu = config.several_hosts
+                processes.call(steps.report, workdir, sweep.report, signals=signals, on_cpu=on_cpu)
+                write_whole(record, contents)

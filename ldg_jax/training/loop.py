@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import signal
 import time
 from collections.abc import Callable, Sequence
 
@@ -56,20 +57,22 @@ class Member:
         """Adds the time to `line`, and writes it."""
         if self._log:
             self._check_claim()
-            self._log.add(line | {"wall_s": self._earlier_seconds + time.monotonic() - self._began})
+            seconds = self._earlier_seconds + time.monotonic() - self._began
+            self._log.add(line | {"wall_s": seconds}, may_wait=True)
 
     def save(self, state: TrainState) -> None:
         """The policy first: once the last checkpoint stands, there is nothing left to do."""
-        if hosts.leads():
+        if self._log:
+            self._log.flush()
             fields = settings.flatten(self.config)
             save_policy(self.directory.policy, fields, self.step, state.learner.agent)
         self.checkpoints.save(self.step, state)
 
     def close(self) -> None:
         """Waits until all is written, and then marks a run that is at its end as finished."""
-        if self._log:
-            self._log.close()
-        self.checkpoints.close()
+        with contextlib.closing(self.checkpoints):
+            if self._log:
+                self._log.close()
         if self._log and self.checkpoints.latest_step() == self.config.total_steps:
             self.directory.mark_finished(self._log.lines[-1] if self._log.lines else {})
 
@@ -89,6 +92,9 @@ def run_loop(members: Sequence[Member], progress: Progress, signals: list[int]) 
         for member in members:
             if member.step == total:
                 member.open_log()
+    # A host that had no signal must not go on to other work, nor report success.
+    if hosts.on_any_host(bool(signals))[0] and not signals:
+        signals.append(signal.SIGTERM)
     for member in members:
         if member.step == total:
             progress.say(f"Finished {total:,} steps. The policy is in {member.directory.path}.")

@@ -1,0 +1,128 @@
+"""Gathers what a cloud job needs into one folder: this package, and the user's own files."""
+
+import importlib.metadata
+import os
+import pathlib
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+
+from etils import epath
+
+from ldg_jax.errors import InputError
+from ldg_jax.plugins import is_plugin
+from ldg_jax.runs.directory import RunDirectory
+from ldg_jax.runs.files import is_local
+from ldg_jax.sweeps.trial import Trial
+
+SWEEP, REQUIREMENTS, CONSTRAINTS = "ldg_sweep.yaml", "ldg_requirements.txt", "ldg_constraints.txt"
+
+_PLUGIN_FIELDS = ("method", "encoder")
+_PATH_FIELDS = ("env", "teacher", "source", "data", "source_data", "backgrounds")
+_MAX_BYTES = 2**30
+
+
+def write_bundle(folder: pathlib.Path, file: str, trials: Sequence[Trial], extra: str) -> None:
+    """Fills `folder`, which becomes the job's working directory."""
+    files = _own_files(trials) | _module_files("ldg_jax")
+    if (size := sum(path.stat().st_size for path in files.values())) > _MAX_BYTES:
+        raise InputError(
+            f"the job's files take {size / 1e9:.1f} GB: launch from a folder that holds only your "
+            "code, or have git ignore the rest"
+        )
+    for name, path in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, folder / name)
+    extras = {extra, *(trial.fields.get("engine", "") for trial in trials)}
+    own = ["-r requirements.txt"] * (pathlib.Path("requirements.txt") in files)
+    installed = {one.name for one in importlib.metadata.distributions()} - {None}
+    version = importlib.metadata.version("ldg-jax")
+    texts = {
+        SWEEP: epath.Path(file).read_text(),
+        REQUIREMENTS: "\n".join([*_requirements(extras), *own]),
+        CONSTRAINTS: "\n".join(
+            f"{name}=={importlib.metadata.version(name)}" for name in sorted(installed)
+        ),
+        "ldg_jax.dist-info/METADATA": f"Name: ldg-jax\nVersion: {version}",
+        ".skyignore": "",  # Without one, SkyPilot leaves out all that git ignores, such as runs/.
+    }
+    for name, text in texts.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text + "\n", encoding="utf-8")
+
+
+def _requirements(extras: set[str]) -> Iterator[str]:
+    for line in importlib.metadata.requires("ldg-jax") or []:
+        optional = re.fullmatch(r"(.*); extra == ['\"](.*)['\"]", line)
+        if not optional or optional[2] in extras:
+            yield optional[1] if optional else line
+
+
+def _texts(trial: Trial) -> Iterator[tuple[str, str]]:
+    """Each field that holds text, with the folders of backgrounds that shifts name."""
+    for fields in (trial.fields, {"source": trial.source}, *trial.evaluations):
+        yield from ((name, value) for name, value in fields.items() if isinstance(value, str))
+        for folder in re.findall(r"backgrounds\s*:([^,;]+)", fields.get("shift") or ""):
+            yield "backgrounds", folder.strip()
+
+
+def _own_files(trials: Sequence[Trial]) -> dict[pathlib.Path, pathlib.Path]:
+    """The files that the trials name, by their place in the bundle."""
+    files, needs_project = {}, False
+    for field, value in {item for trial in trials for item in _texts(trial)}:
+        if field in _PLUGIN_FIELDS and is_plugin(value):
+            files |= _module_files(re.split("[.:]", value)[0])
+            needs_project = True
+        elif field in _PATH_FIELDS and is_local(epath.Path(value)):
+            run = RunDirectory(value)
+            if not run.path.exists():  # A built-in name.
+                continue
+            path = pathlib.Path(os.path.normpath(run.path))
+            if path.is_absolute() or ".." in path.parts:
+                raise InputError(
+                    f"{field} {value} cannot travel with the job: give a relative path that "
+                    "stays inside the working directory"
+                )
+            if run.policy.exists():
+                parts = [pathlib.Path(part) for part in (run.policy, run.config) if part.exists()]
+                files |= {part: part for part in parts}
+            else:
+                files |= {part: part for part in _walk(path)}
+            needs_project |= field == "env"
+    # A module may import its neighbours, and a robot may name meshes in any folder.
+    project = _project_files() if needs_project else []
+    return {path: path for path in project} | files
+
+
+def _module_files(name: str) -> dict[pathlib.Path, pathlib.Path]:
+    module = sys.modules[name]
+    roots = map(pathlib.Path, getattr(module, "__path__", None) or [str(module.__file__)])
+    return {path.relative_to(root.parent): path for root in roots for path in _walk(root)}
+
+
+def _project_files() -> list[pathlib.Path]:
+    """The working directory, less what git ignores, hidden files, environments and runs."""
+    command = [
+        "git",
+        "ls-files",
+        "-z",
+        "--others",
+        "--ignored",
+        "--exclude-standard",
+        "--directory",
+    ]
+    listed = subprocess.run(command, capture_output=True).stdout if shutil.which("git") else b""
+    ignored = {pathlib.Path(os.fsdecode(name)) for name in listed.split(b"\0") if name}
+    return list(_walk(pathlib.Path(), frozenset({pathlib.Path("runs"), *ignored})))
+
+
+def _walk(path: pathlib.Path, ignored: frozenset = frozenset()) -> Iterator[pathlib.Path]:
+    if path.is_file():
+        yield path
+    elif path.is_dir() and not any((path / mark).exists() for mark in ("pyvenv.cfg", "conda-meta")):
+        for child in sorted(path.iterdir()):
+            loops = child.is_symlink() and path.resolve().is_relative_to(child.resolve())
+            if not (child.name.startswith((".", "__pycache__")) or child in ignored or loops):
+                yield from _walk(child, ignored)
