@@ -3,6 +3,7 @@
 VENV := .venv
 BIN := $(VENV)/bin
 PEERS := .venv-peers
+SKY := .venv-skypilot
 
 # Python 3.12 and later get a JAX that trains about twice as fast on a CPU, so they come first.
 # PYENV_VERSION lets pyenv's shims run a version that is installed but not selected.
@@ -23,7 +24,7 @@ PIP := python -m pip install --quiet --constraint constraints.txt
 flag = $(if $(filter command,$(origin $2)),--$1=$(call quoted,$2))
 quoted = '$(subst ','\'',$(value $1))'
 
-.PHONY: train sweep test lint bench install
+.PHONY: train sweep test test-skypilot lint bench install
 .DEFAULT_GOAL := install
 
 install: $(VENV)/installed
@@ -44,6 +45,15 @@ sweep: install
 
 test: install
 	$(BIN)/pytest --quiet --numprocesses=2 --dist=loadfile $(ARGS)
+
+# Checks the cloud task files against SkyPilot's own schema. It needs no account, and calls no cloud.
+test-skypilot: install $(SKY)/installed
+	SKYPILOT_PYTHON=$(abspath $(SKY))/bin/python $(BIN)/pytest --quiet tests/sweeps -k schema
+
+$(SKY)/installed: | $(VENV)/installed
+	$(BIN)/python -m venv $(SKY)
+	$(SKY)/bin/python -m pip install --quiet skypilot==0.14.3
+	@touch $@
 
 bench: $(PEERS)/installed
 	@exec $(PEERS)/bin/ldg bench --peers=benchmarks $(ARGS)

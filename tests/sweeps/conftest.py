@@ -1,8 +1,10 @@
+import json
 import os
 import pathlib
 import shutil
 import subprocess
 import sys
+from subprocess import PIPE
 
 import pytest
 
@@ -40,3 +42,20 @@ def cloud(tmp_path):
         "STAND_INS": str(STAND_INS),
         "STAND_IN_BUCKETS": str(tmp_path / "buckets"),
     }
+
+
+@pytest.fixture(scope="session")
+def forks(compile_cache, tmp_path_factory):
+    """Runs `ldg sweep`, and gives its exit status and the state of each trial."""
+    output = tmp_path_factory.mktemp("forks") / "stdout"
+    env = os.environ | {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
+    command = [sys.executable, STAND_INS / "forks.py"]
+    with subprocess.Popen(command, env=env, stdin=PIPE, stdout=PIPE, text=True) as server:
+
+        def sweep(*arguments, kill_at=None):
+            request = [os.getcwd(), ["sweep", *arguments], kill_at, str(output)]
+            print(json.dumps(request), file=server.stdin, flush=True)
+            code = int(server.stdout.readline())
+            return code, [row.split("|")[2].strip() for row in output.read_text().splitlines()[2:]]
+
+        yield sweep

@@ -58,7 +58,8 @@ except ValueError:
 
 @pytest.fixture(autouse=True)
 def no_real_sky(cloud, monkeypatch):
-    """Gives the PATH as it was."""
+    """Hides the real `sky` and the buckets' client, and gives the PATH as it was."""
+    monkeypatch.setitem(sys.modules, "gcsfs", None)
     before = os.environ["PATH"]
     monkeypatch.setenv("PATH", cloud["PATH"])
     return before
@@ -167,7 +168,7 @@ def test_a_job_sets_itself_up_and_survives_a_preemption(write, cloud, offline, t
     result = subprocess.run(command, env=cloud, input="y\n", capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert len(list(tmp_path.glob("machine*"))) == 2
-    assert result.stderr.count("Resuming") >= 1
+    assert "Resuming" in result.stderr
     assert not list(tmp_path.rglob("oops"))
 
     workdir = tmp_path / "buckets" / "stand-in" / folder
