@@ -20,6 +20,8 @@ from ldg_jax.sweeps import local, packing, skypilot
 from ldg_jax.sweeps.file import read_sweep
 from ldg_jax.sweeps.trial import Status, status
 
+_LOCAL_ONLY = {"shard", *settings.declared(local.LocalConfig)} - {"pack"}
+
 
 @dataclasses.dataclass(frozen=True)
 class _Flags:
@@ -43,7 +45,7 @@ def _sweep(file: str, **given: Any) -> None:
     if flags.backend == "local":
         unused = [*settings.pick(skypilot.CloudConfig, given)]
     else:
-        unused = [name for name in given if name in {"shard", *_LOCAL_ONLY}]
+        unused = [name for name in given if name in _LOCAL_ONLY]
     if unused:
         raise InputError(f"{unused[0]} is not for the {flags.backend} backend: see --backend")
     shard = re.fullmatch(r"(\d+)/(\d+)", flags.shard)
@@ -52,6 +54,8 @@ def _sweep(file: str, **given: Any) -> None:
     place = flags.workdir or f"runs/{pathlib.Path(file).stem}"
     if "://" in place and not place.startswith("gs://"):
         raise InputError(f"checkpoints need a folder or a gs:// bucket, not {place}")
+    if pathlib.Path(place).is_file():
+        raise InputError(f"workdir must be a folder, and {place} is a file")
     sweep, workdir = read_sweep(file), RunDirectory(place).path
     trials = packing.shard(sweep.trials, int(shard[1]), int(shard[2]), flags.machine.pack)
 
@@ -98,8 +102,6 @@ class _Command(Command):
         flag = re.compile(r"(?<=^--)[\w-]+")
         super().run([flag.sub(lambda name: name[0].replace("-", "_"), a) for a in arguments])
 
-
-_LOCAL_ONLY = settings.declared(local.LocalConfig).keys() - {"pack"}
 
 COMMAND = _Command(
     "sweep",

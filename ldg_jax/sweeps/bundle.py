@@ -11,6 +11,8 @@ from collections.abc import Iterator, Sequence
 
 from etils import epath
 
+from ldg_jax.envs.make import EnvConfig
+from ldg_jax.envs.robots.blueprint import known_blueprint
 from ldg_jax.errors import InputError
 from ldg_jax.plugins import is_plugin
 from ldg_jax.runs.directory import RunDirectory
@@ -19,8 +21,9 @@ from ldg_jax.sweeps.trial import Trial
 
 SWEEP, REQUIREMENTS, CONSTRAINTS = "ldg_sweep.yaml", "ldg_requirements.txt", "ldg_constraints.txt"
 
-_PLUGIN_FIELDS = ("method", "encoder")
-_PATH_FIELDS = ("env", "teacher", "source", "data", "source_data", "backgrounds")
+_PLUGIN_FIELDS = ("method", "encoder", "env")
+_PATH_FIELDS = ("teacher", "source", "data", "source_data", "backgrounds")
+_INSTALLED = "package://"
 _MAX_BYTES = 2**30
 
 
@@ -69,31 +72,45 @@ def _texts(trial: Trial) -> Iterator[tuple[str, str]]:
 
 
 def _own_files(trials: Sequence[Trial]) -> dict[pathlib.Path, pathlib.Path]:
-    """The files that the trials name, by their place in the bundle."""
-    files, needs_project = {}, False
+    """The user's files that the trials need, by their place in the bundle."""
+    modules: dict[pathlib.Path, pathlib.Path] = {}
+    paths: list[pathlib.Path] = []
     for field, value in {item for trial in trials for item in _texts(trial)}:
         if field in _PLUGIN_FIELDS and is_plugin(value):
-            files |= _module_files(re.split("[.:]", value)[0])
-            needs_project = True
+            modules |= _module_files(re.split("[.:]", value)[0])
+        elif field == "env":
+            paths += _robot_files(value)
         elif field in _PATH_FIELDS and is_local(epath.Path(value)):
             run = RunDirectory(value)
-            if not run.path.exists():  # A built-in name.
-                continue
-            path = pathlib.Path(os.path.normpath(run.path))
-            if path.is_absolute() or ".." in path.parts:
-                raise InputError(
-                    f"{field} {value} cannot travel with the job: give a relative path that "
-                    "stays inside the working directory"
-                )
-            if run.policy.exists():
-                parts = [pathlib.Path(part) for part in (run.policy, run.config) if part.exists()]
-                files |= {part: part for part in parts}
-            else:
-                files |= {part: part for part in _walk(path)}
-            needs_project |= field == "env"
-    # A module may import its neighbours, and a robot may name meshes in any folder.
-    project = _project_files() if needs_project else []
-    return {path: path for path in project} | files
+            parts = (run.policy, run.config) if run.policy.exists() else (run.path,)
+            paths += [_inside(path) for part in parts for path in _walk(pathlib.Path(part))]
+    if paths:
+        paths += _walk(pathlib.Path("requirements.txt"))
+    if modules:  # They may import their neighbours, and read any file.
+        paths += _project_files()
+    return {path: path for path in paths} | modules
+
+
+def _robot_files(env: str) -> list[pathlib.Path]:
+    """The description, the model, and the meshes and other files that it names."""
+    robot = known_blueprint(EnvConfig(env=env).robot_id)
+    if robot is None or env.startswith(_INSTALLED):
+        return []
+    model, folder = robot.description["model"], pathlib.Path(env).expanduser().parent
+    if model.startswith(_INSTALLED):
+        return [_inside(pathlib.Path(env).expanduser())]
+    names = [pathlib.Path(model).expanduser(), *robot.files]
+    return [_inside(folder / name) for name in names]
+
+
+def _inside(path: pathlib.Path) -> pathlib.Path:
+    path = pathlib.Path(os.path.normpath(path))
+    if path.is_absolute() or ".." in path.parts:
+        raise InputError(
+            f"{path} cannot travel with the job: name it by a relative path that stays inside the "
+            "working directory"
+        )
+    return path
 
 
 def _module_files(name: str) -> dict[pathlib.Path, pathlib.Path]:

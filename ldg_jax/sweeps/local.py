@@ -8,7 +8,6 @@ import json
 import math
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from etils import epath
 
@@ -83,8 +82,8 @@ class _Machine:
         else:
             steps.forget_failures(trials, workdir)
         left = [trial for trial in trials if self._status(trial).state != "done"]
-        size = self._pack_size(len(left))
-        self._side_by_side(self._train, packs([t for t in left if not t.adapts], size))
+        training = [trial for trial in left if not trial.adapts]
+        self._side_by_side(self._train, packs(training, self._pack_size(len(training))))
         names = {trial.name: trial for trial in trials}
         for trial in left:
             if trial.parent and self._status(names[trial.parent]).failed:
@@ -139,15 +138,17 @@ class _Machine:
 
 def write_report(sweep: Sweep, workdir: epath.Path, config: LocalConfig) -> None:
     """Writes the report if no shard has a trial left, and it does not yet show what there is."""
-    shown: list[Any] = [sweep.report]
+    if sweep.report is None:
+        return
+    ended = []
     for trial in sweep.trials:
-        now = status(trial, workdir)
+        ended.append(now := status(trial, workdir))
         if not (now.failed or now.state == "done"):
             return
-        shown.append([*now, trial.evaluations])
-    contents, record = json.dumps(shown).encode(), workdir / "report" / "trials.json"
-    if sweep.report is None or not any(entry[1] == "done" for entry in shown[1:]):
+    if all(now.failed for now in ended):
         return
+    contents = json.dumps([sweep.report, ended, [t.evaluations for t in sweep.trials]]).encode()
+    record = workdir / "report" / "trials.json"
     wait_for_expiry(workdir / "claims")
     with contextlib.ExitStack() as stack:
         try:

@@ -1,5 +1,6 @@
 """The cloud launcher, with stand-ins for `sky`, `uv` and the bucket."""
 
+import importlib.resources
 import io
 import json
 import os
@@ -96,6 +97,7 @@ def test_zone_on_demand_and_the_cap_pass_through(write, capsys):
 
 def test_the_users_files_travel_and_nothing_else(write, capsys, monkeypatch):
     kept = ["travelling.py", "neighbour.py", "requirements.txt", "ignored/skies/a.png"]
+    kept += ["robots/mine.xml", "ignored/body.xml"]
     left = [".env", "ignored/key.json", "venv/pyvenv.cfg", "runs/old/metrics.jsonl"]
     for path in map(pathlib.Path, kept + left):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -109,9 +111,16 @@ def test_the_users_files_travel_and_nothing_else(write, capsys, monkeypatch):
         return [name for name in kept + left if os.path.exists(f"{files}/{name}")]
 
     assert travelling(GRID) == []
-    assert travelling(f"{GRID}\nmethod: travelling:Mine") == kept[:3]
+    assert travelling(f"{GRID}\nmethod: travelling:Mine") == [*kept[:3], kept[4]]
     shift = "eval: {shift: 'background:1,backgrounds:ignored/skies'}"
-    assert travelling(f"grid: {{method: [svea]}}\nenv: reach\n{shift}") == kept[3:]
+    assert travelling(f"grid: {{method: [svea]}}\nenv: reach\n{shift}") == kept[2:4]
+    pathlib.Path(kept[4]).write_text("<mujoco><include file='../ignored/body.xml'/></mujoco>")
+    hopper = importlib.resources.files("gymnasium") / "envs/mujoco/assets/hopper.xml"
+    shutil.copy(hopper, kept[5])
+    assert travelling("grid: {env: [robots/mine.xml]}") == [kept[2], *kept[4:]]
+    outside = write(f"grid: {{env: ['{hopper}']}}")
+    assert run(["sweep", outside, *FLAGS, "--accelerator=L4", "--dry-run"]) == 2
+    assert "cannot travel" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
