@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from collections.abc import Iterator, Sequence
 
 from etils import epath
@@ -57,6 +58,16 @@ def write_bundle(folder: pathlib.Path, file: str, trials: Sequence[Trial], extra
 
 
 def _requirements(extras: set[str]) -> Iterator[str]:
+    # A checkout's installed metadata is only as new as its last install.
+    checkout = pathlib.Path(__file__).parents[2] / "pyproject.toml"
+    project = tomllib.loads(checkout.read_text("utf-8") if checkout.exists() else "").get(
+        "project", {}
+    )
+    if project.get("name") == "ldg-jax":
+        yield from project["dependencies"]
+        for extra in sorted(extras):
+            yield from project["optional-dependencies"].get(extra, [])
+        return
     for line in importlib.metadata.requires("ldg-jax") or []:
         optional = re.fullmatch(r"(.*); extra == ['\"](.*)['\"]", line)
         if not optional or optional[2] in extras:

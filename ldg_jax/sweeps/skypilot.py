@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import math
 import pathlib
 import re
 import shlex
@@ -51,6 +50,12 @@ class CloudConfig:
             raise InputError(f"zone must be like us-east5-b or us-east5, not {self.zone!r}")
 
 
+class _Dumper(yaml.SafeDumper):
+    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
+        """Writes scripts as blocks, which can be read."""
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+
 class Launch(NamedTuple):
     """Jobs that are written down, and not yet started."""
 
@@ -94,7 +99,7 @@ def prepare(
             "run": f"{_PYTHON} -m ldg_jax sweep {shlex.join([bundle.SWEEP, *flags])}\n",
         }
         path = folder / f"task-{index}.yaml"
-        path.write_text(yaml.safe_dump(task, sort_keys=False, width=math.inf))
+        path.write_text(yaml.dump(task, Dumper=_Dumper, sort_keys=False))
         commands.append(["sky", "jobs", "launch", "--yes", "--detach-run", str(path)])
     summary = (
         f"{_counted(len(trials), 'trial')} on {_counted(machines, 'machine')}: {accelerator.name}, "

@@ -100,7 +100,8 @@ def run_loop(members: Sequence[Member], progress: Progress, signals: list[int]) 
             progress.say(f"Finished {total:,} steps. The policy is in {member.directory.path}.")
         elif not member.diverged:
             progress.say(f"Stopped at step {member.step:,}. The same command resumes the run.")
-    if failed := [f"{m.directory.path} after step {m.step:,}" for m in members if m.diverged]:
+    failed = [f"{m.directory.path} after step {m.step:,}" for m in members if m.diverged]
+    if failed and not signals:  # Callers go on after this error, and the signal would be lost.
         raise TrainingDiverged(
             f"training diverged in {', '.join(failed)}; the last checkpoint is kept. "
             "Try a lower learning_rate or reward_scale in another workdir"

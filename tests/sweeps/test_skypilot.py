@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
 import yaml
@@ -84,6 +85,8 @@ def test_each_machine_gets_its_runtime_and_its_jax(write, capsys, accelerator):
     assert ("--distributed" in tasks[1]["run"], "--shard=1/2" in tasks[1]["run"]) == (is_pod, True)
     wanted = pathlib.Path(tasks[1]["workdir"], "ldg_requirements.txt").read_text().splitlines()
     assert ("jax[tpu]" in wanted, "jax[cuda12]" in wanted) == (bool(runtime), not runtime)
+    project = tomllib.loads((pathlib.Path(__file__).parents[2] / "pyproject.toml").read_text())
+    assert wanted[:-1] == project["project"]["dependencies"]
 
 
 def test_zone_on_demand_and_the_cap_pass_through(write, capsys):
