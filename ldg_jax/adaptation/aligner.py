@@ -118,9 +118,10 @@ class Aligner(struct.PyTreeNode):
     def judge(self, state: AlignState, params: Params, steps: Steps) -> Metrics:
         """How unlike the source `steps` are. `misfit` is what all choices go by."""
         reference = self.source.steps(self.source.side.training[: 2 * len(steps.action)])
-        metrics = self._dynamics_losses(state.dynamics.params, steps, params)
-        metrics["distance"] = energy_distance(*map(self.units.whole, (reference, steps)))
-        return metrics | {"misfit": metrics["forward" if self.config.likelihood else "distance"]}
+        misfit = distance = energy_distance(*map(self.units.whole, (reference, steps)))
+        if self.config.likelihood:
+            misfit = self._dynamics_losses(state.dynamics.params, steps, params)["forward"]
+        return {"distance": distance, "misfit": misfit}
 
     def _align_once(self, state: AlignState, key: jax.Array) -> AlignState:
         config, critic = self.config, Discriminator(self.config.width)

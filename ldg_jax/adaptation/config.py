@@ -30,7 +30,7 @@ class AdaptConfig:
     match_statistics: bool = setting(True, "First fit a correction to the raw observations.")
     pretrain_steps: int = setting(1000, "Updates of the dynamics models.", low=0, high=10**7)
     pretrain_rate: float = setting(1e-3, "Their learning rate.", above=0, high=1)
-    steps: int = setting(600, "Updates of the encoder.", low=0, high=10**7)
+    steps: int = setting(400, "Updates of the encoder.", low=0, high=10**7)
     batch_size: int = setting(128, "Transitions in an update, over all devices.", low=8, high=8192)
     learning_rate: float = setting(1e-4, "The rate of encoder and discriminator.", above=0, high=1)
     optimizer: str = setting(

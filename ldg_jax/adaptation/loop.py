@@ -113,11 +113,12 @@ def run_loop(
             metrics = metrics | {"episode_return": score(kept.params, kept.correction)}
         journal.log(step, metrics)
 
-    for _ in advance(Aligner.pretrain, config.pretrain_steps, _PRETRAIN_CHUNK, "dynamics"):
-        pass
-    if journal.stopping:
-        return None
+    def pretrained() -> bool:
+        list(advance(Aligner.pretrain, config.pretrain_steps, _PRETRAIN_CHUNK, "dynamics"))
+        return not journal.stopping
 
+    if config.likelihood and not pretrained():  # A distance needs no model, so that one can wait.
+        return None
     chance, reference = jax.device_get(_chance_distance(aligner))
     margin = (
         _LIKELIHOOD_MARGIN if config.likelihood else _DISTANCE_MARGIN + _NOISE_MARGINS * abs(chance)
@@ -136,10 +137,12 @@ def run_loop(
             # They come simplest first, and a later one has to earn its place.
             if candidate.metrics["misfit"] < kept.metrics["misfit"] - margin / 2:
                 kept = candidate
-    if int(state.step) == config.pretrain_steps:
+    if int(state.step) <= config.pretrain_steps:
         state = state.replace(encoder=state.encoder._replace(params=kept.params), best=kept.params)
         log(0, before.metrics, before)
     if config.steps and not settled():
+        if not pretrained():
+            return None
         aligner = aligner.replace(target=side(target, kept.correction))
         last = config.pretrain_steps + config.steps
         for _ in advance(Aligner.align, last, config.check_every, "aligning"):

@@ -9,11 +9,12 @@ from scipy.cluster.vq import kmeans2
 from ldg_jax.envs.perception import Affine
 from ldg_jax.networks.retouch import PALETTE, Retouch
 
-_FRAMES = 4096
-_MEDIAN_FRAMES = 512
-_BATCH = 256
+_FRAMES = 2048
+_MEDIAN_FRAMES = 256
+_BATCH = 16
 _MOVED = 16.0
 """A pixel that is further than this from the background shows something that moves."""
+_FAINT = 0.15
 _ROLLS = (0.0, -0.4, 0.4)
 _BLURS = (0.07, 0.035, 0.015)
 """Coarse to fine, as shares of the frame."""
@@ -38,20 +39,37 @@ def match_sensors(source: np.ndarray, target: np.ndarray) -> list[Affine]:
 
 
 def match_frames(source: np.ndarray, target: np.ndarray) -> list[Retouch]:
-    """The source's background alone, with its colours, with its viewpoint, and with both."""
+    """Ways to bring in the source's background, colours and viewpoint, the simplest first."""
     rng = np.random.default_rng(0)
     source, target = (x[rng.permutation(len(x))[:_FRAMES]] for x in (source, target))
     theirs, ours = _read_scene(source), _read_scene(target)
     plain = ours.replace(source_background=theirs.source_background)
     wanted, given = _occupancy(theirs, source), _occupancy(ours, target)
-    homography = _fit_homography(wanted.sum(axis=0), given.sum(axis=0))
+    salience = _salience(theirs, wanted), _salience(ours, given)
+    homography = _fit_homography(
+        np.tensordot(salience[0], wanted, 1), np.tensordot(salience[1], given, 1)
+    )
     foreground = source.mean(axis=0) - np.asarray(theirs.source_background)
-    candidates = []
-    for matrix in (np.eye(3), homography):
-        moved = plain.replace(homography=jnp.float32(matrix))
-        maps = np.stack([_warp(layer, matrix) for layer in given])
-        candidates += [moved, moved.replace(colors=_fit_colors(moved, maps, foreground))]
-    return candidates
+    moved = plain.replace(homography=jnp.float32(homography))
+    warped = np.stack([_warp(layer, homography) for layer in given])
+    # A floor that scrolls by lies in another plane than the robot, and one warp cannot suit both.
+    bare = moved.replace(opacity=jnp.float32(salience[1] > _FAINT))
+    recoloured = [_fit_colors(plain, given, foreground), _fit_colors(moved, warped, foreground)]
+    return [
+        plain,
+        plain.replace(colors=recoloured[0]),
+        moved,
+        bare,
+        moved.replace(colors=recoloured[1]),
+    ]
+
+
+def _salience(retouch: Retouch, occupancy: np.ndarray) -> np.ndarray:
+    """Each palette colour's squared contrast with the background behind it, of at most 1."""
+    palette, background = np.asarray(retouch.palette), np.asarray(retouch.target_background)
+    squares = np.sum((palette[:, None, None] - background) ** 2, axis=-1)
+    contrast = np.sum(occupancy * squares, axis=(1, 2)) / (occupancy.sum(axis=(1, 2)) + 1e-6)
+    return contrast / (contrast.max() + 1e-6)
 
 
 def _read_scene(frames: np.ndarray) -> Retouch:
@@ -67,12 +85,19 @@ def _read_scene(frames: np.ndarray) -> Retouch:
     if len(distinct := np.unique(colors, axis=0)) > PALETTE:
         distinct = kmeans2(colors, PALETTE, minit="++", seed=0)[0]
     palette = jnp.float32(np.resize(distinct, (PALETTE, 3)))
-    return Retouch(jnp.asarray(background), jnp.asarray(background), palette, palette, jnp.eye(3))
+    return Retouch(
+        jnp.asarray(background),
+        jnp.asarray(background),
+        palette,
+        palette,
+        jnp.ones(PALETTE),
+        jnp.eye(3),
+    )
 
 
 @jax.jit
 def _mean_shares(retouch: Retouch, frames: jax.Array) -> jax.Array:
-    return jnp.stack(retouch.shares(frames)).mean(axis=1)
+    return retouch.shares(frames).mean(axis=1).reshape(PALETTE, *frames.shape[1:3])
 
 
 def _occupancy(retouch: Retouch, frames: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from ldg_jax.methods.learner import Params
 from ldg_jax.methods.pixel_agent import PixelAgent
 from ldg_jax.policy.policy import Controller, Correction, Policy
 
-_BATCH = 128
+_BATCH = 8  # Small enough for a CPU's cache.
 
 
 class Subject:

@@ -58,7 +58,8 @@ def _recipe(world: EnvConfig, method: str, preset: str, pixels: bool, backend: s
     if pixels:
         fields |= recipes.PIXELS
     if method == "distill":
-        fields |= recipes.DISTILL | {"steps": recipes.DISTILL_STEPS.get(env, fields["steps"])}
+        fields |= recipes.DISTILL
+        fields["steps"] = recipes.DISTILL_STEPS.get(env, fields["steps"])
     if backend != "cpu":
         fields |= recipes.PIXELS_ON_ACCELERATORS if pixels else recipes.ON_ACCELERATORS
     if preset == "tiny":

@@ -68,7 +68,7 @@ BY_TASK: dict[str, Fields] = {
         "pessimism": 1.0,
         "noise_hold": 2,
         "initial_temperature": 0.01,
-        "target_entropy": 0.0,
+        "target_entropy": -0.75,
     },
     "finger-turn_easy": _CONTROL | {"steps": 1_000_000},
     "reacher-easy": _CONTROL | {"steps": 400_000, "discount": 0.95},
@@ -109,7 +109,7 @@ PIXELS: Fields = {
     "table_rows": 2,
     "pixels": True,
     "num_envs": 32,
-    "steps": 200_000,
+    "steps": 800_000,
     "warmup_steps": 4000,
     "replay_size": 128_000,
     "checkpoint_seconds": 300.0,
@@ -125,6 +125,7 @@ PIXELS: Fields = {
     "noise_hold": 1,
 }
 DISTILL: Fields = {
+    "steps": 200_000,
     "update_ratio": 1 / 10,
     "learning_rate": 1e-3,
     "shift_pixels": 0,

@@ -30,13 +30,13 @@ def test_the_likelihood_is_students_t():
 
 
 def test_the_warp_is_scipys():
-    image = np.random.default_rng(0).random((1, 9, 9, 2)).astype(np.float32)
+    image = np.random.default_rng(0).random((2, 9, 9)).astype(np.float32)
     homography = np.array([[0.9, 0.3, 0.1], [-0.2, 1.1, 0], [0.1, 0, 1]])
     y, x = np.mgrid[-1:1:9j, -1:1:9j]
     u, v, w = np.tensordot(homography, [x, y, np.ones_like(x)], 1)
     places = 4 * (np.array([v, u]) / w + 1)
-    expected = ndimage.map_coordinates(image[0, ..., 1], places, order=1, mode="grid-constant")
-    np.testing.assert_allclose(jax.jit(warp)(image, homography)[0, ..., 1], expected, atol=1e-5)
+    expected = ndimage.map_coordinates(image[1], places, order=1, mode="grid-constant")
+    np.testing.assert_allclose(jax.jit(warp)(image, homography)[1], expected, atol=1e-5)
 
 
 def test_matching_undoes_gains_and_offsets():

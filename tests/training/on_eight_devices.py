@@ -107,6 +107,7 @@ with tempfile.TemporaryDirectory() as folder:
         source_data=recording,
         workdir=folder,
         preset="tiny",
+        safe=False,
         steps=200,
         learning_rate=0.05,
         progress=False,
