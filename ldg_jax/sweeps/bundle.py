@@ -36,9 +36,9 @@ def write_bundle(folder: pathlib.Path, file: str, trials: Sequence[Trial], extra
             f"the job's files take {size / 1e9:.1f} GB: launch from a folder that holds only your "
             "code, or have git ignore the rest"
         )
-    for name, path in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, folder / name)
+    for place, path in files.items():
+        (folder / place).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, folder / place)
     extras = {extra, *(trial.fields.get("engine", "") for trial in trials)}
     own = ["-r requirements.txt"] * (pathlib.Path("requirements.txt") in files)
     installed = {one.name for one in importlib.metadata.distributions()} - {None}
@@ -110,7 +110,7 @@ def _robot_files(env: str) -> list[pathlib.Path]:
     model, folder = robot.description["model"], pathlib.Path(env).expanduser().parent
     if model.startswith(_INSTALLED):
         return [_inside(pathlib.Path(env).expanduser())]
-    names = [pathlib.Path(model).expanduser(), *robot.files]
+    names = [os.path.expanduser(model), *robot.files]
     return [_inside(folder / name) for name in names]
 
 

@@ -109,7 +109,8 @@ def _adaptations(section: Fields, trained: list[tuple[Trial, TrainConfig]]) -> l
                     check(policy, fields)
             yield trial
 
-    trials, checked = [], set()
+    trials: list[Trial] = []
+    checked = set()
     for source in sources:
         trials += of(name_of({"source": source}), load_policy(source), source=source)
     for parent, config in trained:

@@ -86,7 +86,8 @@ def isolating(
     def left(some: Sequence[Trial]) -> list[Trial]:
         return [trial for trial in some if status(trial, workdir).state in states]
 
-    failures, todo = {}, [trials]
+    failures: Failures = {}
+    todo = [trials]
     while todo:
         if not (tried := left(todo.pop())):
             continue
