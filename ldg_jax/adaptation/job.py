@@ -18,6 +18,7 @@ from ldg_jax.adaptation.recording import Recording, read_recording
 from ldg_jax.adaptation.subjects import PixelSubject, SensorSubject, Subject
 from ldg_jax.envs.shifts import Shift
 from ldg_jax.errors import InputError
+from ldg_jax.evaluation.protocols import full_range
 from ldg_jax.evaluation.suite import EvalConfig, own_cells
 from ldg_jax.losses.alignment import energy_distance
 from ldg_jax.policy.policy import Policy
@@ -63,7 +64,8 @@ class Job:
             return source, target, action_gap(source, target)
         assert policy
         world, task = policy.world, policy.agent.task
-        trained_on = Shift() if world.anchor_share == 1 else Shift(**world.ranges(task)._asdict())
+        varied = dataclasses.replace(full_range(task), **world.ranges(task)._asdict())
+        trained_on = Shift() if world.anchor_share == 1 else varied
         trials = []
         for own_actions in (
             False,
