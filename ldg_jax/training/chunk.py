@@ -115,7 +115,8 @@ class Trainer:
             parallel.own_key(action_key),
             self._context(env, state, step_in_cycle),
         )
-        envs, step = env.step(state.envs, action)
+        # A run whose weights have diverged may share a program with others, and goes on stepping.
+        envs, step = env.step(state.envs, jnp.nan_to_num(action))
         age, tally = state.envs.episode.age, state.tally
         stored = self.agent.stored
         kept = step.replace(next_observation=stored(step.next_observation))

@@ -73,7 +73,7 @@ class Program:
             for c, teacher, fields in zip(configs, teachers, each, strict=True)
         ]
         columns = zip(*map(jax.tree.leaves, own), strict=True)
-        stacked = jax.tree.structure(own[0]).unflatten([np.stack(column) for column in columns])
+        stacked = jax.tree.structure(own[0]).unflatten(list(map(_stacked_on_host, columns)))
         self._own = jax.device_put(stacked, self._placed(_specs(stacked, RUNS)))
 
         # The specs need only the state's structure, which one run on one device has too.
@@ -147,6 +147,12 @@ class Program:
             donate_argnums=range(1, 1 + len(in_specs)),
             out_shardings=self._placed(out_specs),
         )
+
+
+def _stacked_on_host(leaves: Sequence[Any]) -> np.ndarray:
+    """In JAX's own types, as hosts check what they place against each other's."""
+    array = np.stack(leaves)
+    return array.astype(jax.dtypes.canonicalize_dtype(array.dtype))
 
 
 def _take(tree: Any, run: Any) -> Any:

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import pathlib
+import signal
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -94,7 +95,7 @@ def train_many(runs: Sequence[Run], *, progress: bool = True, **placement: Any) 
 
 
 def _train_group(runs: Sequence[tuple[RunDirectory, Mapping[str, Any]]], report: Progress) -> None:
-    with contextlib.ExitStack() as claims:
+    with deferred_signals() as signals, contextlib.ExitStack() as claims:
         checks = [lambda: None for _ in runs]
         with hosts.in_step():
             if hosts.leads():
@@ -113,11 +114,12 @@ def _train_group(runs: Sequence[tuple[RunDirectory, Mapping[str, Any]]], report:
             if config.method == "distill" and not config.pixel.teacher
         ]
         train_many(first_stages, progress=report.enabled)
-        with deferred_signals() as signals:
+        if hosts.on_any_host(bool(signals))[0]:
+            signals.append(signal.SIGTERM)  # A host that had none must not report success.
+        elif left:
             members = [Member(c, run, _teacher(c, run.teacher), check) for c, run, check in left]
-            if members:
-                run_loop(members, report, signals)
-            hosts.on_any_host(False)  # The policy is whole before any host goes on to read it.
+            run_loop(members, report, signals)
+        hosts.on_any_host(False)  # The policy is whole before any host goes on to read it.
 
 
 def _begin(run: RunDirectory, config: TrainConfig) -> None:

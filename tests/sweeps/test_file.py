@@ -6,7 +6,7 @@ from ldg_jax import InputError
 from ldg_jax.sweeps.file import read_sweep
 from ldg_jax.sweeps.packing import packs, shard
 
-EXPERIMENTS = sorted((pathlib.Path(__file__).parents[2] / "experiments").glob("*.yaml"))
+EXPERIMENTS = sorted((pathlib.Path(__file__).parents[2] / "experiments").rglob("*.yaml"))
 
 
 def names(trials):
