@@ -55,6 +55,8 @@ def matched(
             raise
         present = earlier
     if present and (changed := present.changed_files(earlier)):
+        if env != stored["env"] and len(changed) == len(present.files):
+            return given  # Another robot altogether.
         raise InputError(
             f"{', '.join(changed)} changed since {run.path} began: leave out env and give "
             f"--workdir to resume with the robot as it was, or give another workdir"
