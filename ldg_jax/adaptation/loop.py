@@ -135,7 +135,7 @@ def run_loop(
             trial = aligner.replace(target=_held_out_under(correction, subject, target, aligner))
             candidate = judged(correction, subject.start(correction), trial)
             # They come simplest first, and a later one has to earn its place.
-            if candidate.metrics["misfit"] < kept.metrics["misfit"] - margin / 2:
+            if candidate.metrics["misfit"] < kept.metrics["misfit"] - margin / 8:
                 kept = candidate
     if int(state.step) <= config.pretrain_steps:
         state = state.replace(encoder=state.encoder._replace(params=kept.params), best=kept.params)

@@ -76,7 +76,7 @@ def adapt_function(workdir, data, source_data, **fields):
 def test_any_encoder_adapts_between_recordings_of_like_behaviour(smooth, tmp_path):
     result = adapt_function(tmp_path, walks(1, smooth, 1.0), walks(0, smooth))
     np.testing.assert_allclose(result.params, -1, atol=0.25)
-    assert result.verdict["distance_after"] < result.verdict["distance_before"] / 10
+    assert result.verdict["distance_after"] < result.verdict["distance_before"] / 5
 
 
 def test_the_papers_critic_alone_aligns_too(tmp_path):

@@ -86,14 +86,14 @@ def test_stacks_from_replay_are_padded_with_the_first_frame_and_end_with_the_las
 
 @pytest.mark.parametrize("method", ["drqv2", "svea", "sac_inv"])
 def test_a_learner_finds_the_best_action_for_each_frame(method):
-    fields = {"env": "cartpole-balance", "method": method, "preset": "tiny", "image_size": 12}
+    fields = {"env": "cartpole-balance", "method": method, "preset": "tiny", "image_size": 16}
     fields |= {"learning_rate": 3e-3, "batch_size": 64, "reward_scale": 1, "n_step": 1}
     fields |= {"critic_layers": (32, 32), "initial_temperature": 0.01, "target_entropy": -1}
     learner = get_method(settings.flatten(resolve(fields))).learner()
 
     @jax.jit
     def actions(key):
-        replay = two_step_episodes(6)
+        replay = two_step_episodes(8)
 
         def update(state, i):
             context = Context(i / 600, i, 0, jnp.zeros((1, 0)))
