@@ -96,8 +96,16 @@ class Aligner(struct.PyTreeNode):
             "inverse": self._inverse.init(inverse_key, steps.latent, steps.latent),
         }
         critic = Discriminator(self.config.width).init(critic_key, steps.latent)
-        trained = [Trained(each, adam(each)) for each in (dynamics, critic, params)]
-        return AlignState(*trained, adam(params), params, jnp.float32(jnp.inf), jnp.int32(0), key)
+        return AlignState(
+            dynamics=Trained(dynamics, adam(dynamics)),
+            critic=Trained(critic, adam(critic)),
+            encoder=Trained(params, adam(params)),
+            consistency_optimizer=adam(params),
+            best=params,
+            best_misfit=jnp.float32(jnp.inf),
+            step=jnp.int32(0),
+            key=key,
+        )
 
     def pretrain(self, state: AlignState, count: jax.Array) -> AlignState:
         """`count` updates of the dynamics models on the source. Lines 1 to 4."""
@@ -185,7 +193,8 @@ class Aligner(struct.PyTreeNode):
         if not self.config.likelihood:
             return losses | {"forward": squared_error(self._forward.apply(*inputs), following)}
         # The likelihood of the recording itself, for each step and sensor.
-        rows = student_nll(*self._forward.apply(*inputs, steps.physics), units.change(steps))
+        mean, log_scale = self._forward.apply(*inputs, steps.physics)
+        rows = student_nll(mean, log_scale, units.change(steps))
         start = jnp.broadcast_arrays(units.first_mean, jnp.log(units.first_spread), steps.latent)
         volume = 0.0 if encoder is None else self.encoder.log_volume(encoder)
         rows += steps.first * (student_nll(*start) - volume) - volume

@@ -17,8 +17,6 @@ MAX_BYTES = 16 * 10**9
 _ACTION_SLACK = 1.5
 """Logs may overshoot ±1 before the robot clips them. Past this they are in other units."""
 
-Data = epath.PathLike | Mapping[str, Any]
-
 
 class Recording(NamedTuple):
     """Episodes laid end to end: [steps, ...]."""
@@ -41,7 +39,9 @@ class Recording(NamedTuple):
 
 
 def read_recording(
-    data: Data, observation_shape: tuple[int, ...] | None = None, action_size: int | None = None
+    data: epath.PathLike | Mapping[str, Any],
+    observation_shape: tuple[int, ...] | None = None,
+    action_size: int | None = None,
 ) -> Recording:
     """A checked recording, from a file or from arrays. Frames are resized to the shape given."""
     name = "the recording" if isinstance(data, Mapping) else str(data)

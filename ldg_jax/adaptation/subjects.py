@@ -79,8 +79,8 @@ class SensorSubject(Subject):
     def __init__(self, policy: Policy, source: Recording) -> None:
         assert isinstance(policy.agent, StateAgent)
         seen = source.observations
-        units = jax.device_put((seen.mean(axis=0), seen.std(axis=0) + np.float32(1e-4)))
-        encoder = SensorEncoder(*units, policy.params, policy.agent)
+        mean, spread = jax.device_put((seen.mean(axis=0), seen.std(axis=0) + np.float32(1e-4)))
+        encoder = SensorEncoder(mean, spread, policy.params, policy.agent)
         super().__init__(encoder, Affine.identity(seen.shape[1]))
 
     def corrections(self, source: Recording, target: Recording) -> list[Any]:

@@ -7,8 +7,18 @@ from ldg_jax.envs.tasks import LOCOMOTION, VISUAL
 from ldg_jax.physics.selection import ENGINES
 from ldg_jax.settings import setting
 
-CASES = ("stepping", "update", "training", "startup", "latency", "evaluation", "race")
-CASES += ("rendering", "pixels", "adaptation")
+CASES = (
+    "stepping",
+    "update",
+    "training",
+    "startup",
+    "latency",
+    "evaluation",
+    "race",
+    "rendering",
+    "pixels",
+    "adaptation",
+)
 _ON_REQUEST = ("scaling", "methods")
 
 

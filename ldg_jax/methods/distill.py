@@ -131,4 +131,4 @@ class Distill:
         gradient, metrics = jax.grad(loss, has_aux=True)(params)
         rate = self.config.rate(context.progress)
         params, optimizer = descend(params, state.optimizer, gradient, rate)
-        return DistillState(*params, optimizer), metrics
+        return DistillState(params[0], params[1], optimizer), metrics

@@ -106,16 +106,16 @@ class _Rma(Method):
 
 
 class _Cadm(Method):
-    objectives = (ForwardBackward,)
+    objectives: tuple[type[Objective], ...] = (ForwardBackward,)
     defaults: Mapping[str, Any] = {"sample_latent": False}
 
 
 class _CadmInfoNce(_Cadm):
-    objectives = (ForwardBackward, InfoNceOfMeans)  # type: ignore[assignment]
+    objectives = (ForwardBackward, InfoNceOfMeans)
 
 
 class _PixelSac(Method):
-    learner_type = PixelSac
+    learner_type: Any = PixelSac
     pixels = True
     defaults: Mapping[str, Any] = {"shift_pixels": 0}
 
@@ -137,7 +137,7 @@ class _SacInv(_PixelSac):
 
 
 class _DrqV2(_PixelSac):
-    learner_type = DrqV2  # type: ignore[assignment]
+    learner_type = DrqV2
     defaults: Mapping[str, Any] = {
         "actor_delay": 1,
         "encoder_target_rate": 1.0,
@@ -146,7 +146,7 @@ class _DrqV2(_PixelSac):
 
 
 class _Distill(_PixelSac):
-    learner_type = Distill  # type: ignore[assignment]
+    learner_type = Distill
     defaults: Mapping[str, Any] = {"actor_delay": 1}
 
 

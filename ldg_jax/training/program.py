@@ -31,7 +31,7 @@ class _Own(NamedTuple):
 
     env: VectorEnv
     teacher: Teacher | None
-    numbers: dict[str, jax.Array]
+    numbers: dict[str, Any]
 
 
 def device_grid(config: TrainConfig, runs: int, devices: int) -> tuple[int, int]:
@@ -73,7 +73,7 @@ class Program:
             for c, teacher, fields in zip(configs, teachers, each, strict=True)
         ]
         columns = zip(*map(jax.tree.leaves, own), strict=True)
-        stacked = jax.tree.structure(own[0]).unflatten(list(map(_stacked_on_host, columns)))
+        stacked = jax.tree.unflatten(jax.tree.structure(own[0]), map(_stacked_on_host, columns))
         self._own = jax.device_put(stacked, self._placed(_specs(stacked, RUNS)))
 
         # The specs need only the state's structure, which one run on one device has too.

@@ -32,7 +32,8 @@ def joint_box(model: mujoco.MjModel) -> tuple[np.ndarray, np.ndarray]:
 
 def without_contact(model: mujoco.MjModel, draw: Callable[[], np.ndarray]) -> np.ndarray:
     """The first `POOL` drawn poses in which nothing touches: [POOL, nq]."""
-    data, poses = mujoco.MjData(model), []
+    data = mujoco.MjData(model)
+    poses: list[np.ndarray] = []
     while len(poses) < POOL:
         data.qpos[:] = draw()
         mujoco.mj_kinematics(model, data)
