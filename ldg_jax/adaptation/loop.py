@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -42,6 +42,10 @@ class _Candidate(NamedTuple):
     metrics: dict[str, float]
     latents: np.ndarray
 
+    @property
+    def misfit(self) -> float:
+        return self.metrics["misfit"]
+
 
 def spread_over_devices(function: Callable[..., Any], batch_size: int) -> Callable[..., Any]:
     """Jits `function`, whose arguments all devices hold, and of whose batch each takes a share."""
@@ -57,7 +61,7 @@ def spread_over_devices(function: Callable[..., Any], batch_size: int) -> Callab
 
 
 @jax.jit
-def _judge(aligner: Aligner, state: AlignState, params: Params) -> tuple[Metrics, jax.Array]:
+def _on_held_out(aligner: Aligner, state: AlignState, params: Params) -> tuple[Metrics, jax.Array]:
     steps = aligner.target.steps(aligner.encoder, params, aligner.target.held_out)
     return aligner.judge(state, params, steps), steps.latent
 
@@ -72,113 +76,131 @@ def _chance_distance(aligner: Aligner) -> tuple[jax.Array, Steps]:
     return energy_distance(*map(aligner.units.whole, halves)), source.steps(places[:rows])
 
 
-def run_loop(
-    config: AdaptConfig,
-    subject: Subject,
-    source: Recording,
-    target: Recording,
-    journal: Journal,
-    score: Callable[[Params, Correction], float] | None,
-) -> Outcome | None:
-    """Adapts, or resumes. Gives None if a signal stopped it. `score` only feeds the log."""
+class Loop:
+    """One adaptation, from where its journal left off. `score` only feeds the log."""
 
-    def side(recording: Recording, correction: Correction = None) -> Side:
-        inputs = subject.inputs(recording.observations, correction)
+    def __init__(
+        self,
+        config: AdaptConfig,
+        subject: Subject,
+        source: Recording,
+        target: Recording,
+        journal: Journal,
+        score: Callable[[Params, Correction], float] | None,
+    ) -> None:
+        self._config = config
+        self._subject = subject
+        self._source, self._target = source, target
+        self._journal = journal
+        self._score = score
+        encoder, params = subject.encoder, subject.params
+        latents = Source.encode(self._side(source), encoder, params, config.shift_pixels)
+        units = jax.jit(Units.of)(latents)
+        self._aligner = Aligner(encoder, latents, self._side(target), units, config)
+        init, arguments = jax.jit(Aligner.init), (params, jax.random.PRNGKey(config.seed))
+        saved = journal.restore(init.eval_shape(self._aligner, *arguments))
+        self._state = saved or init(self._aligner, *arguments)
+
+    def run(self) -> Outcome | None:
+        """Tries each stage, and keeps the best. Gives None if a signal stopped it."""
+        config = self._config
+        if config.likelihood and not self._pretrain():  # A distance needs no model.
+            return None
+        chance, reference = jax.device_get(_chance_distance(self._aligner))
+        margin = _DISTANCE_MARGIN + _NOISE_MARGINS * abs(float(chance))
+        margin = config.safe * (_LIKELIHOOD_MARGIN if config.likelihood else margin)
+        # Under this misfit, nothing could be clearly better. A likelihood has no such floor.
+        floor = margin if config.safe and not config.likelihood else -math.inf
+
+        kept = before = self._judge(None, self._subject.params, self._aligner)
+        if int(self._state.step) <= config.pretrain_steps:
+            self._log(0, before)
+        if config.match_statistics and kept.misfit > floor:
+            kept = self._match(kept, margin)
+        if config.steps and kept.misfit > floor:
+            trained = self._align(kept)
+            if trained is None:
+                return None
+            # Updates can lower a distance by fitting its noise, so they must win by the margin.
+            if not config.safe or trained.misfit < kept.misfit - margin * (not config.likelihood):
+                kept = trained
+        if config.safe and kept.misfit >= before.misfit - margin:
+            kept = before
+        facts = {
+            f"{name}_{when}": each.metrics[name]
+            for name in ("distance", "misfit")
+            for when, each in (("before", before), ("after", kept))
+        }
+        return Outcome(
+            None if kept is before else self._subject.adapted(kept.params, kept.correction),
+            facts | {"margin": margin},
+            {"source": reference.latent, "before": before.latents, "after": kept.latents},
+        )
+
+    def _match(self, kept: _Candidate, margin: float) -> _Candidate:
+        """The best correction. They come simplest first, and a later one must earn its place."""
+        subject, side = self._subject, self._aligner.target
+        # Only the steps that the held-out rows read need correcting.
+        reach = np.arange(1 - subject.encoder.depth, 2)
+        needed = np.unique(np.maximum(np.asarray(side.held_out)[:, None] + reach, 0))
+        for correction in subject.corrections(self._source, self._target):
+            inputs = np.array(side.observations)
+            inputs[needed] = subject.inputs(self._target.observations[needed], correction)
+            trial = self._aligner.replace(target=side.replace(observations=inputs))
+            candidate = self._judge(correction, subject.start(correction), trial)
+            if candidate.misfit < kept.misfit - margin / 8:
+                kept = candidate
+        return kept
+
+    def _pretrain(self) -> bool:
+        """Whether it came to its end."""
+        list(self._advance(Aligner.pretrain, self._config.pretrain_steps, _PRETRAIN_CHUNK))
+        return not self._journal.stopping
+
+    def _align(self, start: _Candidate) -> _Candidate | None:
+        """The best encoder that updates from `start` pass by, or without `safe` the last."""
+        config = self._config
+        if not self._pretrain():
+            return None
+        if int(self._state.step) == config.pretrain_steps:
+            encoder = self._state.encoder._replace(params=start.params)
+            self._state = self._state.replace(encoder=encoder, best=start.params)
+        self._aligner = self._aligner.replace(target=self._side(self._target, start.correction))
+        last = config.pretrain_steps + config.steps
+        for step in self._advance(Aligner.align, last, config.check_every):
+            now = self._judge(start.correction, self._state.encoder.params, self._aligner)
+            if not config.safe or now.misfit < self._state.best_misfit:
+                self._state = self._state.replace(
+                    best=now.params, best_misfit=np.float32(now.misfit)
+                )
+            self._log(step - config.pretrain_steps, now)
+        if self._journal.stopping:
+            return None
+        return self._judge(start.correction, self._state.best, self._aligner)
+
+    def _advance(self, update: Callable[..., Any], until: int, chunk: int) -> Iterator[int]:
+        """Yields the step after each chunk, before the state is saved."""
+        config, journal = self._config, self._journal
+        jitted = spread_over_devices(update, config.batch_size)
+        while (step := int(self._state.step)) < until and not journal.stopping:
+            count, began = min(chunk, until - step), time.monotonic()
+            self._state = jax.block_until_ready(jitted(self._aligner, self._state, count))
+            step, speed = step + count, count / (time.monotonic() - began)
+            phase = "dynamics" if step <= config.pretrain_steps else "aligning"
+            journal.progress.show(step, config.pretrain_steps + config.steps, speed, phase)
+            yield step
+            journal.save(step, self._state)
+
+    def _side(self, recording: Recording, correction: Correction = None) -> Side:
+        inputs = self._subject.inputs(recording.observations, correction)
         return Side.of(recording._replace(observations=inputs))
 
-    latents = Source.encode(side(source), subject.encoder, subject.params, config.shift_pixels)
-    aligner = Aligner(subject.encoder, latents, side(target), jax.jit(Units.of)(latents), config)
-    arguments = aligner, subject.params, jax.random.PRNGKey(config.seed)
-    init = jax.jit(Aligner.init)
-    state = journal.restore(init.eval_shape(*arguments)) or init(*arguments)
+    def _judge(self, correction: Correction, params: Params, aligner: Aligner) -> _Candidate:
+        metrics, latents = jax.device_get(_on_held_out(aligner, self._state, params))
+        return _Candidate(correction, params, jax.tree.map(float, metrics), latents)
 
-    def advance(update: Callable[..., Any], until: int, chunk: int, phase: str) -> Any:
-        """Yields after each chunk."""
-        nonlocal state
-        jitted = spread_over_devices(update, config.batch_size)
-        while (step := int(state.step)) < until and not journal.stopping:
-            count, began = min(chunk, until - step), time.monotonic()
-            state = jax.block_until_ready(jitted(aligner, state, count))
-            speed = count / (time.monotonic() - began)
-            journal.progress.show(step + count, config.pretrain_steps + config.steps, speed, phase)
-            yield
-            journal.save(int(state.step), state)
-
-    def judged(correction: Correction, params: Params, own: Aligner) -> _Candidate:
-        metrics, latents = jax.device_get(_judge(own, state, params))
-        return _Candidate(correction, params, {k: float(v) for k, v in metrics.items()}, latents)
-
-    def log(step: int, metrics: dict[str, float], kept: _Candidate | None) -> None:
-        if score and kept and config.score_every and step % config.score_every == 0:
-            metrics = metrics | {"episode_return": score(kept.params, kept.correction)}
-        journal.log(step, metrics)
-
-    def pretrained() -> bool:
-        list(advance(Aligner.pretrain, config.pretrain_steps, _PRETRAIN_CHUNK, "dynamics"))
-        return not journal.stopping
-
-    if config.likelihood and not pretrained():  # A distance needs no model, so that one can wait.
-        return None
-    chance, reference = jax.device_get(_chance_distance(aligner))
-    margin = (
-        _LIKELIHOOD_MARGIN if config.likelihood else _DISTANCE_MARGIN + _NOISE_MARGINS * abs(chance)
-    )
-    margin *= config.safe
-    kept = before = judged(None, subject.params, aligner)
-
-    def settled() -> bool:
-        """Whether no update could be clearly better. A likelihood has no such floor."""
-        return config.safe and not config.likelihood and kept.metrics["misfit"] <= margin
-
-    if config.match_statistics and not settled():
-        for correction in subject.corrections(source, target):
-            trial = aligner.replace(target=_held_out_under(correction, subject, target, aligner))
-            candidate = judged(correction, subject.start(correction), trial)
-            # They come simplest first, and a later one has to earn its place.
-            if candidate.metrics["misfit"] < kept.metrics["misfit"] - margin / 8:
-                kept = candidate
-    if int(state.step) <= config.pretrain_steps:
-        state = state.replace(encoder=state.encoder._replace(params=kept.params), best=kept.params)
-        log(0, before.metrics, before)
-    if config.steps and not settled():
-        if not pretrained():
-            return None
-        aligner = aligner.replace(target=side(target, kept.correction))
-        last = config.pretrain_steps + config.steps
-        for _ in advance(Aligner.align, last, config.check_every, "aligning"):
-            now = judged(kept.correction, state.encoder.params, aligner)
-            if not config.safe or now.metrics["misfit"] < state.best_misfit:
-                state = state.replace(
-                    best=now.params, best_misfit=np.float32(now.metrics["misfit"])
-                )
-            log(int(state.step) - config.pretrain_steps, now.metrics, now)
-        if journal.stopping:
-            return None
-        trained = judged(kept.correction, state.best, aligner)
-        needed = 0 if config.likelihood else margin
-        if not config.safe or trained.metrics["misfit"] < kept.metrics["misfit"] - needed:
-            kept = trained
-    if config.safe and not kept.metrics["misfit"] < before.metrics["misfit"] - margin:
-        kept = before
-    facts = {
-        f"{name}_{when}": each.metrics[name]
-        for name in ("distance", "misfit")
-        for when, each in (("before", before), ("after", kept))
-    }
-    return Outcome(
-        None if kept is before else subject.adapted(kept.params, kept.correction),
-        facts | {"margin": float(margin)},
-        {"source": reference.latent, "before": before.latents, "after": kept.latents},
-    )
-
-
-def _held_out_under(
-    correction: Correction, subject: Subject, target: Recording, aligner: Aligner
-) -> Side:
-    """The target, with a correction applied to just the steps that its held-out rows read."""
-    side = aligner.target
-    reach = np.arange(1 - subject.encoder.depth, 2)
-    needed = np.unique(np.maximum(np.asarray(side.held_out)[:, None] + reach, 0))
-    inputs = np.array(side.observations)
-    inputs[needed] = subject.inputs(target.observations[needed], correction)
-    return side.replace(observations=inputs)
+    def _log(self, step: int, now: _Candidate) -> None:
+        metrics, every = now.metrics, self._config.score_every
+        if self._score and every and step % every == 0:
+            metrics = metrics | {"episode_return": self._score(now.params, now.correction)}
+        self._journal.log(step, metrics)

@@ -15,7 +15,7 @@ from etils import epath
 from ldg_jax import settings
 from ldg_jax.adaptation.job import Job, plan
 from ldg_jax.adaptation.journal import Journal
-from ldg_jax.adaptation.loop import Outcome, run_loop
+from ldg_jax.adaptation.loop import Loop, Outcome
 from ldg_jax.adaptation.pad import play_with_pad
 from ldg_jax.envs.shifts import Shift
 from ldg_jax.errors import InputError
@@ -160,7 +160,7 @@ def _align(job: Job, run: RunDirectory, report: Progress) -> Outcome | None:
         contextlib.closing(Journal(run, report, signals, config.pretrain_steps)) as journal,
     ):
         scored = score if job.shift and config.score_episodes else None
-        outcome = run_loop(config, subject, source, target, journal, scored)
+        outcome = Loop(config, subject, source, target, journal, scored).run()
         if outcome is None:
             report.say("Stopped. The same command resumes the adaptation.")
     return outcome._replace(facts=outcome.facts | facts) if outcome else None
