@@ -2,19 +2,22 @@
 #     ldg train --env=examples/barkour.yaml
 model: package://mujoco/mjx/test_data/barkour_v0/assets/barkour_v0_mjx.xml
 keyframe: standing
-control_rate: 50
+control_rate: 25
+episode_steps: 500
+command_steps: 500
 
 goal: velocity
 command_forward: [-0.5, 0.8]
 command_sideways: [-0.3, 0.3]
 command_turn: [-1.0, 1.0]
 healthy_height: [0.13, 0.5]
-healthy_tilt: 45
+healthy_tilt: 60
+healthy_reward: 0
 
-action_scale: 0.4
+action_scale: 0.5
 action_cost: 0.05
-action_rate_cost: 0.3
-torque_cost: 0.005
+action_rate_cost: 0.1
+torque_cost: 0.001
 
 sensors: onboard
 noise:
@@ -23,8 +26,8 @@ noise:
   joint_position: 0.01
   joint_velocity: 0.3
 latency_steps: [0, 1]
-push: 40
-push_every: 200
+push: 20
+push_every: 100
 
 randomize:
   mass: {"*": [0.9, 1.1], chassis: [0.8, 1.3]}

@@ -23,7 +23,7 @@ LAYERS = [
     {"envs"},
     {"vision"},
     {"physics"},
-    {"settings", "errors", "parallel", "plugins"},
+    {"settings", "errors", "files", "parallel", "plugins"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -39,9 +39,8 @@ def test_imports_point_down():
 
 def test_config_fields_have_unique_names():
     def count(config):
-        return sum(
-            count(v) if hasattr(v, "__dataclass_fields__") else 1 for v in vars(config).values()
-        )
+        values = [v for v in vars(config).values() if not isinstance(v, dict)]
+        return sum(count(v) if hasattr(v, "__dataclass_fields__") else 1 for v in values)
 
     assert count(TrainConfig()) == len(settings.declared(TrainConfig))
 

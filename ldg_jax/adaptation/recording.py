@@ -10,7 +10,7 @@ from etils import epath
 from PIL import Image
 
 from ldg_jax.errors import InputError
-from ldg_jax.runs.files import is_local
+from ldg_jax.files import is_local
 
 LEAST_TRANSITIONS = 256
 MAX_BYTES = 16 * 10**9

@@ -21,12 +21,12 @@ from ldg_jax.envs.shifts import Shift
 from ldg_jax.errors import InputError
 from ldg_jax.evaluation.results import CellResult
 from ldg_jax.evaluation.suite import evaluate
+from ldg_jax.files import write_whole
 from ldg_jax.policy.policy import Policy
 from ldg_jax.policy.storage import load_policy, save_policy
 from ldg_jax.runs.arrays import from_arrays, to_arrays
 from ldg_jax.runs.claim import claim
 from ldg_jax.runs.directory import RunDirectory
-from ldg_jax.runs.files import write_whole
 from ldg_jax.runs.interrupts import deferred_signals
 from ldg_jax.runs.progress import Progress
 

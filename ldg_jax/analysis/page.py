@@ -14,7 +14,7 @@ import jinja2
 from etils import epath
 
 from ldg_jax.analysis.intervals import Estimate
-from ldg_jax.runs.files import write_whole
+from ldg_jax.files import write_whole
 
 _OUR_FILE = re.compile(r'<a class="ldg-file" href="([\w-]+\.(?:csv|png))">')
 

@@ -12,9 +12,9 @@ from etils import epath
 
 from ldg_jax.errors import InputError
 from ldg_jax.evaluation.results import results_folder
+from ldg_jax.files import is_local
 from ldg_jax.policy.storage import PRETRAINED, load_policy
 from ldg_jax.runs.directory import RunDirectory
-from ldg_jax.runs.files import is_local
 from ldg_jax.runs.metrics import read_metrics
 
 UNFINISHED = "unfinished"

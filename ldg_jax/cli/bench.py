@@ -13,7 +13,7 @@ from ldg_jax.bench.runner import measure, record
 from ldg_jax.bench.timing import Figure
 from ldg_jax.cli.command import Command
 from ldg_jax.cli.table import format_table
-from ldg_jax.runs.files import write_whole
+from ldg_jax.files import write_whole
 
 _HEADER = ("case", "subject", "note", "unit", "envs", "median", "min to max", "physics steps/s")
 

@@ -11,8 +11,8 @@ from ldg_jax.cli.table import format_table
 from ldg_jax.envs.shifts import Shift
 from ldg_jax.evaluation.results import CellResult, result_path, results_folder
 from ldg_jax.evaluation.suite import EvalConfig, evaluate
+from ldg_jax.files import write_whole
 from ldg_jax.policy.storage import load_policy
-from ldg_jax.runs.files import write_whole
 from ldg_jax.settings import setting
 
 

@@ -113,6 +113,9 @@ def miscalibration(task: Task, perception: Perception) -> Affine:
     matrix = gain[:, None] * (
         np.eye(size) + perception.sensor_crosstalk * leak * scale[:, None] / scale
     )
+    for channel in np.flatnonzero(~task.measured):
+        matrix[:, channel] = matrix[channel] = np.eye(size)[channel]
+        offset[channel] = 0
     if perception.sensor_tilt:
         turn, shift = task.tilted(np.radians(perception.sensor_tilt))
         matrix, offset = matrix @ turn, offset + matrix @ shift

@@ -175,6 +175,11 @@ class Task:
         """A typical swing of each observation, the unit in which sensors are miscalibrated."""
         return np.ones(self.observation_size)
 
+    @property
+    def measured(self) -> np.ndarray:
+        """Which observations come from a sensor, and so can be miscalibrated."""
+        return np.ones(self.observation_size, bool)
+
     def tilted(self, angle: float) -> tuple[np.ndarray, np.ndarray]:
         """(A, b): sensors on a mount that is pitched by `angle` read A·observation + b."""
         raise InputError(f"{self.name} has no sensor mount to tilt")

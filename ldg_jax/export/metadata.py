@@ -27,7 +27,7 @@ def describe(policy: Policy) -> dict[str, Any]:
         "env": policy.env,
         "method": policy.method,
         "observation_layout": pixels if policy.world.pixels else _layout(task, model, joints),
-        "joints": joints,
+        "joints": list(getattr(task, "joint_names", joints)),
         "home_pose": np.asarray(getattr(task, "home_pose", [])).tolist() or None,
         "actuators": [model.actuator(motor).name or None for motor in range(model.nu)],
         "action_joints": [None if joint is None else joints[joint] for joint in driven],

@@ -13,9 +13,9 @@ from ldg_jax.export.episode import chosen_shifts, stage
 from ldg_jax.export.flat import FlatPolicy
 from ldg_jax.export.metadata import describe
 from ldg_jax.export.target import checked_output
+from ldg_jax.files import write_whole
 from ldg_jax.policy.policy import Policy
 from ldg_jax.policy.storage import load_policy
-from ldg_jax.runs.files import write_whole
 
 TOLERANCE = 1e-4
 CHECKED_STEPS = 200

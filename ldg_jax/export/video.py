@@ -15,9 +15,9 @@ from ldg_jax.evaluation.suite import Shifts
 from ldg_jax.export.encoding import encoder_for
 from ldg_jax.export.episode import chosen_shifts, record
 from ldg_jax.export.target import checked_output
+from ldg_jax.files import write_whole
 from ldg_jax.policy.policy import Policy
 from ldg_jax.policy.storage import load_policy
-from ldg_jax.runs.files import write_whole
 from ldg_jax.settings import setting
 
 _MOST_PANELS = 4

@@ -16,13 +16,13 @@ from ldg_jax.envs.make import EnvConfig
 from ldg_jax.envs.perception import Affine
 from ldg_jax.envs.robots.blueprint import known_blueprint, restore_blueprint
 from ldg_jax.errors import InputError, unknown_name
+from ldg_jax.files import write_whole
 from ldg_jax.methods.registry import get_method
 from ldg_jax.networks.config import NetworkConfig
 from ldg_jax.networks.retouch import Retouch
 from ldg_jax.policy.policy import Correction, Policy
 from ldg_jax.runs.arrays import from_arrays, to_arrays
 from ldg_jax.runs.directory import FORMAT_VERSION, RunDirectory, check_format
-from ldg_jax.runs.files import write_whole
 
 PRETRAINED = "pretrained:"
 _SHIPPED = epath.Path(__file__).parent.parent / "pretrained"

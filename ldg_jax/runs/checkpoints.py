@@ -9,8 +9,8 @@ import orbax.checkpoint as ocp
 from etils import epath
 
 from ldg_jax.errors import InputError
+from ldg_jax.files import is_local
 from ldg_jax.runs.arrays import by_name, from_arrays, to_arrays
-from ldg_jax.runs.files import is_local
 
 State = TypeVar("State")
 

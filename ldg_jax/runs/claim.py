@@ -18,7 +18,7 @@ import psutil
 from etils import epath
 
 from ldg_jax.errors import InputError
-from ldg_jax.runs.files import is_local, write_whole
+from ldg_jax.files import is_local, write_whole
 
 EXPIRY_SECONDS = 120.0
 """How long after its last renewal the claim of another machine stands."""

@@ -9,7 +9,7 @@ import yaml
 from etils import epath
 
 from ldg_jax.errors import InputError
-from ldg_jax.runs.files import is_local, read_mapping, write_whole
+from ldg_jax.files import is_local, read_mapping, write_whole
 
 FORMAT_VERSION = 2
 """Version 2 only adds to version 1: fields with defaults, and arrays that may be absent."""

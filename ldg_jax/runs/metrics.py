@@ -11,8 +11,8 @@ from tensorboardX.proto.summary_pb2 import Summary
 from tensorboardX.record_writer import masked_crc32c
 
 from ldg_jax.errors import InputError
+from ldg_jax.files import is_local, write_whole
 from ldg_jax.runs.directory import RunDirectory
-from ldg_jax.runs.files import is_local, write_whole
 
 Line = dict[str, float]
 

@@ -15,9 +15,9 @@ from etils import epath
 from ldg_jax.envs.make import EnvConfig
 from ldg_jax.envs.robots.blueprint import known_blueprint
 from ldg_jax.errors import InputError
+from ldg_jax.files import is_local
 from ldg_jax.plugins import is_plugin
 from ldg_jax.runs.directory import RunDirectory
-from ldg_jax.runs.files import is_local
 from ldg_jax.sweeps.trial import Trial
 
 SWEEP, REQUIREMENTS, CONSTRAINTS = "ldg_sweep.yaml", "ldg_requirements.txt", "ldg_constraints.txt"

@@ -12,8 +12,8 @@ from collections.abc import Callable, Sequence
 from etils import epath
 
 from ldg_jax.errors import InputError
+from ldg_jax.files import write_whole
 from ldg_jax.runs.claim import claim, wait_for_expiry
-from ldg_jax.runs.files import write_whole
 from ldg_jax.runs.interrupts import deferred_signals
 from ldg_jax.settings import setting
 from ldg_jax.sweeps import processes, steps

@@ -15,9 +15,9 @@ from ldg_jax.adaptation import run as adaptation
 from ldg_jax.errors import InputError, TrainingDiverged
 from ldg_jax.evaluation import suite
 from ldg_jax.evaluation.results import result_path
+from ldg_jax.files import write_whole
 from ldg_jax.runs.claim import wait_for_expiry
 from ldg_jax.runs.directory import RunDirectory
-from ldg_jax.runs.files import write_whole
 from ldg_jax.sweeps.packing import RUNS_PER_DEVICE, packs
 from ldg_jax.sweeps.trial import Trial, status
 from ldg_jax.training import hosts

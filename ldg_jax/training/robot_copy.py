@@ -12,10 +12,10 @@ from ldg_jax.envs.robots.blueprint import (
 from ldg_jax.envs.robots.loading import identify
 from ldg_jax.envs.tasks import TASKS
 from ldg_jax.errors import InputError
+from ldg_jax.files import write_whole
 from ldg_jax.physics.selection import make_engine
 from ldg_jax.plugins import is_plugin
 from ldg_jax.runs.directory import RunDirectory
-from ldg_jax.runs.files import write_whole
 
 _FILE = "robot.zip"
 

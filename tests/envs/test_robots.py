@@ -159,7 +159,7 @@ def test_a_step_is_mujocos_under_weak_dead_and_late_motors(folder):
         np.testing.assert_allclose(after.observation[index], expected, atol=2e-3)
         local = (data.qvel[0] + 1j * data.qvel[1]) * np.exp(-1j * np.arctan2(*frame[1::-1, 0]))
         miss = np.array([local.real, local.imag, (frame @ data.qvel[3:6])[2]]) - command
-        reward = 1 + 2 * np.exp(-4 * np.sum(miss[:2] ** 2)) + np.exp(-4 * miss[2] ** 2)
+        reward = 1 + 2 * max(1 - np.hypot(*miss[:2]), 0) + max(1 - abs(miss[2]) / 2, 0)
         reward -= 0.4 * np.mean(action**2) + 0.2 * np.sum(torques**2) / 2
         np.testing.assert_allclose(step.reward[index], reward, atol=2e-3)
 

@@ -18,11 +18,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import mujoco
-import yaml
 
 from ldg_jax.envs.robots.config import build_robot_config
 from ldg_jax.envs.robots.packing import compiling, pack_model
 from ldg_jax.errors import InputError
+from ldg_jax.files import read_mapping
 
 _PACKAGE = "package://"
 _MODEL, _ABOUT = "model.xml", "robot.json"
@@ -89,7 +89,7 @@ def read_blueprint(source: str | type) -> Blueprint:
     else:
         origin = _existing(locate(source))
         is_yaml = origin.suffix.lower() in (".yaml", ".yml")
-        description = _read_yaml(origin) if is_yaml else {"model": origin.name}
+        description = read_mapping(origin) if is_yaml else {"model": origin.name}
     config = build_robot_config(description)
     model = _existing(origin.parent / locate(config.model))
     with compiling(str(model)):
@@ -125,21 +125,3 @@ def _existing(path: pathlib.Path) -> pathlib.Path:
     if not path.is_file():
         raise MissingFile(f"there is no robot file at {path}")
     return path
-
-
-def _read_yaml(path: pathlib.Path) -> dict[str, Any]:
-    try:
-        contents = yaml.load(path.read_bytes(), _UniqueKeyLoader)
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
-    if not isinstance(contents, dict):
-        raise InputError(f"{path} must hold `name: value` lines")
-    return contents
-
-
-class _UniqueKeyLoader(yaml.SafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
-        keys = [str(key.value) for key, _ in node.value]
-        if repeated := [key for key in keys if keys.count(key) > 1]:
-            raise yaml.YAMLError(f"{repeated[0]!r} is given twice")
-        return super().construct_mapping(node, deep)

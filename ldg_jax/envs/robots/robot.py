@@ -28,7 +28,6 @@ _SWINGS = {"height": 0.05, "velocity": 0.5, "angular_velocity": 1.0, "joint_velo
 _USUAL_SWING = 0.25
 _IMU_BLOCKS = ("gravity", "angular_velocity", "velocity")
 _STAND_SHARE = 0.1
-_TRACKING_WIDTH = 0.5
 
 
 class Robot(Task):
@@ -230,8 +229,9 @@ class Robot(Task):
         """The goal and health, less the cost."""
         config = self.config
         if config.goal == "velocity":
-            miss = ((self.travel(now) - self.command(now)) / _TRACKING_WIDTH) ** 2
-            earned = 2 * jnp.exp(-miss[0] - miss[1]) + jnp.exp(-miss[2])
+            # Not the usual bell, under which a gait's sway costs more than following earns.
+            off, turned = self.errors(now).values()
+            earned = 2 * jnp.maximum(1 - off, 0) + jnp.maximum(1 - turned / 2, 0)
         else:  # Without a compass, forward can only be where the robot faces.
             earned = move.velocity if config.sensors == "full" else self.travel(now)[0]
             earned = jnp.minimum(earned, config.top_speed or np.inf)
@@ -241,6 +241,11 @@ class Robot(Task):
     def sensor_scale(self) -> np.ndarray:
         """One swing for each block."""
         return self._by_block(_SWINGS, _USUAL_SWING)
+
+    @property
+    def measured(self) -> np.ndarray:
+        """Commands and the last action are known exactly."""
+        return self._by_block({"command": 0.0, "last_action": 0.0}, 1.0) > 0
 
     def tilted(self, angle: float) -> tuple[np.ndarray, np.ndarray]:
         """The vectors in the torso's frame are turned about its y axis."""
