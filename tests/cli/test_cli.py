@@ -10,6 +10,7 @@ from ldg_jax import settings
 from ldg_jax.cli.main import run
 from ldg_jax.runs.directory import read_fields
 from ldg_jax.training.config import TrainConfig
+from ldg_jax.training.hosts import HostsConfig
 
 ROOT = pathlib.Path(__file__).parents[2]
 
@@ -20,7 +21,7 @@ ROOT = pathlib.Path(__file__).parents[2]
         ("trian", "did you mean 'train'"),
         ("train --env=antt", "unknown env 'antt': did you mean 'ant'"),
         ("train --method=lgd", "unknown method 'lgd'"),
-        ("train --batchsize=8", "unknown flag 'batchsize': did you mean 'batch_size'"),
+        ("train --batchsize=8", "unknown field 'batchsize': did you mean 'batch_size'"),
         ("train --steps=-5", "steps must be at least 1"),
         ("train --steps=1.5", "steps must be a whole number"),
         ("train --steps", "Missing value"),
@@ -98,7 +99,13 @@ def test_help_lists_every_field_and_no_librarys_flags(capsys):
         for line in capsys.readouterr().out.splitlines()
         if line[:4] == "  --"
     }
-    assert listed == {"workdir", "config", *settings.declared(TrainConfig)}
+    assert listed == {
+        "workdir",
+        "config",
+        "seeds",
+        *settings.declared(TrainConfig),
+        *settings.declared(HostsConfig),
+    }
 
 
 def test_importing_is_silent_and_help_does_not_load_jax():

@@ -102,7 +102,9 @@ def test_shifts_print_as_they_are_typed():
 
 def test_the_interval_is_students():
     returns = np.array([10.0, 14, 9, 20, 12])
-    cell = CellResult.summarize(Cell("", Shift()), Episodes(returns, returns > 11, returns < 0))
+    cell = CellResult.summarize(
+        Cell("", Shift()), Episodes(returns, returns > 11, returns < 0, returns)
+    )
     low, high = stats.ttest_1samp(returns, 0).confidence_interval()
     assert (cell.mean - cell.interval, cell.mean + cell.interval) == pytest.approx((low, high))
     assert cell.survival == 0.6

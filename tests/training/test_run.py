@@ -63,6 +63,8 @@ def test_a_second_writer_is_refused(unfinished):
 
 
 def test_a_damaged_checkpoint_is_reported_and_not_replaced(unfinished):
+    config = unfinished / "config.yaml"
+    config.write_text(config.read_text().replace("\nsteps: 4096", "\nsteps: 8192"))
     for path in unfinished.glob("checkpoints/*/default/**/d/*"):
         path.write_bytes(b"torn")
     before = contents(unfinished)
