@@ -1,5 +1,5 @@
 # Barkour follows velocity commands, with only what the real robot senses.
-#     ldg train --env=examples/barkour.yaml
+#     ldg train --env=examples/barkour.yaml --discount=0.96 --action_gain=2
 model: package://mujoco/mjx/test_data/barkour_v0/assets/barkour_v0_mjx.xml
 keyframe: standing
 control_rate: 25
