@@ -3,6 +3,8 @@
 import ast
 import pathlib
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -35,6 +37,11 @@ def test_imports_point_down():
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("ldg_jax."):
                 assert DEPTH[node.module.split(".")[1]] >= DEPTH[own], f"{path}: {node.module}"
+
+
+def test_training_on_the_native_engine_does_not_import_mjx():
+    check = "import sys, ldg_jax.cli.train; sys.exit('mujoco.mjx' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 
 def test_config_fields_have_unique_names():

@@ -1,6 +1,7 @@
 """Cameras that keep their orientation, so that every frame has the same rays."""
 
 import dataclasses
+from typing import TYPE_CHECKING
 
 import jax
 import mujoco
@@ -8,7 +9,9 @@ import numpy as np
 from mujoco import mjtCamLight
 
 from ldg_jax.errors import InputError, unknown_name
-from ldg_jax.physics.kinematics import Poses
+
+if TYPE_CHECKING:  # MJX is slow to import, and every env imports this module.
+    from ldg_jax.physics.kinematics import Poses
 
 FOLLOW = -1
 """The camera that every model has. It follows the root body from the side."""
@@ -74,7 +77,7 @@ class Camera:
         position, matrix = data.cam_xpos[index].copy(), data.cam_xmat[index].reshape(3, 3).copy()
         return cls(index, position, matrix, float(model.cam_fovy[index]), tracks, root, subject)
 
-    def locate(self, poses: Poses) -> jax.Array:
+    def locate(self, poses: "Poses") -> jax.Array:
         """Where the camera is in each env."""
         if self.index == FOLLOW:
             return poses.subtree_com[:, self.root] + (self.position - self.subject)
