@@ -1,6 +1,7 @@
 """Shared fixtures. Tests run on the CPU, so that they give the same answers everywhere."""
 
 import os
+import signal
 
 os.environ["JAX_PLATFORMS"] = "cpu"
 # Most of the tests' time is compiling, which this halves.
@@ -9,6 +10,9 @@ os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_opti
 import pytest
 
 import ldg_jax
+
+# A shell starts background jobs with Ctrl-C ignored, and some tests send one.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -21,8 +21,8 @@ from ldg_jax.methods.learner import Metrics, Params
 from ldg_jax.policy.policy import Correction
 
 _PRETRAIN_CHUNK = 500
-_LIKELIHOOD_MARGIN = 0.1
-"""Nats for each step and sensor."""
+_LIKELIHOOD_MARGIN = 0.25
+"""Nats for each step and sensor. Good sensors can gain 0.1 by fitting the model's own errors."""
 _DISTANCE_MARGIN = 0.004
 _NOISE_MARGINS = 2.0
 
