@@ -1,6 +1,7 @@
 """One adaptation, checked: what is adapted, to what, and how."""
 
 import dataclasses
+import functools
 import hashlib
 import os
 from collections.abc import Mapping
@@ -40,7 +41,7 @@ class Job:
     recorded: dict[str, Recording]
     """By the field that named each: `data` and `source_data`."""
 
-    @property
+    @functools.cached_property
     def fields(self) -> dict[str, Any]:
         """Its `config.yaml`. The digest tells whether weights or data have changed since."""
         digest = hashlib.sha256()
@@ -67,10 +68,8 @@ class Job:
         varied = dataclasses.replace(full_range(task), **world.ranges(task)._asdict())
         trained_on = Shift() if world.anchor_share == 1 else varied
         trials = []
-        for own_actions in (
-            False,
-            True,
-        ):  # A log that is not of random actions may be the policy's.
+        # A log that is not of random actions may be the policy's.
+        for own_actions in (False, True):
             source = collect(policy, trained_on, episodes, steps, int(seeds[1]), own_actions)
             trials.append((source, target, action_gap(source, target)))
             if trials[-1][2] <= config.max_action_gap:

@@ -5,7 +5,6 @@ import io
 import json
 import pathlib
 import re
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -21,10 +20,9 @@ from ldg_jax.envs.shifts import Shift
 from ldg_jax.errors import InputError
 from ldg_jax.evaluation.results import CellResult
 from ldg_jax.evaluation.suite import evaluate
-from ldg_jax.files import write_whole
 from ldg_jax.policy.policy import Policy
 from ldg_jax.policy.storage import load_policy, save_policy
-from ldg_jax.runs.arrays import from_arrays, to_arrays
+from ldg_jax.runs.arrays import from_arrays, to_arrays, write_arrays
 from ldg_jax.runs.claim import claim
 from ldg_jax.runs.directory import RunDirectory
 from ldg_jax.runs.interrupts import deferred_signals
@@ -82,11 +80,6 @@ def adapt(
     return Adaptation(None, from_arrays(shapes, arrays, run.path)["params"], verdict, run.path)
 
 
-def check(source: Any, fields: Mapping[str, Any]) -> None:
-    """Raises if `adapt` would refuse these."""
-    plan(source, fields)
-
-
 def _default_workdir(job: Job) -> str:
     config = job.config
     parts = [job.policy.env if job.policy else job.name, config.method]
@@ -129,9 +122,9 @@ def _adapt(job: Job, run: RunDirectory, report: Progress) -> None:
     params, correction = outcome.result or (job.params, None)
     verdict = {"adapted": outcome.result is not None, **outcome.facts}
     if outcome.latents:
-        _write_arrays(run.path / "latents.npz", outcome.latents)
+        write_arrays(run.path / "latents.npz", outcome.latents)
     if policy is None:
-        _write_arrays(run.path / _PARAMS, to_arrays({"params": params}))
+        write_arrays(run.path / _PARAMS, to_arrays({"params": params}))
     else:
         adapted_to = str(job.shift) if job.shift else None
         fields = {**policy.fields, "adapted_from": job.name, "adapted_to": adapted_to}
@@ -185,9 +178,3 @@ def _returns(job: Job, adapted: Policy, outcome: Outcome) -> dict[str, float]:
     if job.policy.agent.task.success_reward is not None and job.config.method != "pad":
         returns |= {f"{name}_success": cell.survival for name, cell in cells.items()}
     return returns
-
-
-def _write_arrays(path: epath.Path, arrays: Mapping[str, np.ndarray]) -> None:
-    file = io.BytesIO()
-    np.savez(file, allow_pickle=False, **arrays)
-    write_whole(path, file.getvalue())

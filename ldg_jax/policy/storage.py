@@ -16,12 +16,11 @@ from ldg_jax.envs.make import EnvConfig
 from ldg_jax.envs.perception import Affine
 from ldg_jax.envs.robots.blueprint import known_blueprint, restore_blueprint
 from ldg_jax.errors import InputError, unknown_name
-from ldg_jax.files import write_whole
 from ldg_jax.methods.registry import get_method
 from ldg_jax.networks.config import NetworkConfig
 from ldg_jax.networks.retouch import Retouch
 from ldg_jax.policy.policy import Correction, Policy
-from ldg_jax.runs.arrays import from_arrays, to_arrays
+from ldg_jax.runs.arrays import from_arrays, to_arrays, write_arrays
 from ldg_jax.runs.directory import FORMAT_VERSION, RunDirectory, check_format
 
 PRETRAINED = "pretrained:"
@@ -40,9 +39,7 @@ def save_policy(
     arrays = to_arrays(params) | to_arrays({"correction": correction})
     if robot := known_blueprint(fields.get("robot_id")):
         arrays["robot"] = np.frombuffer(robot.to_bytes(), np.uint8)
-    file = io.BytesIO()
-    np.savez(file, allow_pickle=False, about=np.frombuffer(about.encode(), np.uint8), **arrays)
-    write_whole(path, file.getvalue())
+    write_arrays(path, {"about": np.frombuffer(about.encode(), np.uint8), **arrays})
 
 
 def load_policy(run: epath.PathLike) -> Policy:

@@ -1,12 +1,15 @@
 """Pytrees as flat, named arrays: the form in which checkpoints and policies are stored."""
 
+import io
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
+from etils import epath
 
 from ldg_jax.errors import InputError
+from ldg_jax.files import write_whole
 
 Tree = TypeVar("Tree")
 
@@ -23,6 +26,13 @@ def by_name(tree: Any) -> dict[str, Any]:
 def to_arrays(tree: Any) -> dict[str, np.ndarray]:
     """Host copies of `by_name`."""
     return {name: np.array(leaf) for name, leaf in by_name(tree).items()}
+
+
+def write_arrays(path: epath.Path, arrays: Mapping[str, np.ndarray]) -> None:
+    """Writes an `.npz` of plain arrays, whole."""
+    file = io.BytesIO()
+    np.savez(file, allow_pickle=False, **arrays)
+    write_whole(path, file.getvalue())
 
 
 def from_arrays(shapes: Tree, arrays: Mapping[str, np.ndarray], source: object) -> Tree:

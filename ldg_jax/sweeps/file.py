@@ -10,7 +10,7 @@ from etils import epath
 
 from ldg_jax import settings
 from ldg_jax.adaptation.config import AdaptConfig
-from ldg_jax.adaptation.run import check
+from ldg_jax.adaptation.job import plan
 from ldg_jax.errors import InputError
 from ldg_jax.methods.registry import get_method
 from ldg_jax.policy.policy import Policy
@@ -106,7 +106,7 @@ def _adaptations(section: Fields, trained: list[tuple[Trial, TrainConfig]]) -> l
             trial = Trial(shortened(f"{name},{suffix}"), fields, **origin)
             if policy:
                 with _naming(trial.name):
-                    check(policy, fields)
+                    plan(policy, fields)
             yield trial
 
     trials: list[Trial] = []
