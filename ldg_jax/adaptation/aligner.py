@@ -12,7 +12,13 @@ from ldg_jax import parallel
 from ldg_jax.adaptation.config import AdaptConfig
 from ldg_jax.adaptation.encoders import Encoder
 from ldg_jax.adaptation.sides import Side, Source, Steps
-from ldg_jax.losses.alignment import energy_distance, squared_error, student_nll, wasserstein_gap
+from ldg_jax.losses.alignment import (
+    energy_distance,
+    squared_error,
+    student_log_scale,
+    student_nll,
+    wasserstein_gap,
+)
 from ldg_jax.methods.learner import Metrics, Params
 from ldg_jax.networks.alignment import ChangeModel, Discriminator, ForwardDynamics, InverseDynamics
 
@@ -194,7 +200,13 @@ class Aligner(struct.PyTreeNode):
             return losses | {"forward": squared_error(self._forward.apply(*inputs), following)}
         # The likelihood of the recording itself, for each step and sensor.
         mean, log_scale = self._forward.apply(*inputs, steps.physics)
-        rows = student_nll(mean, log_scale, units.change(steps))
+        change = units.change(steps)
+        if encoder is not None:
+            # One robot is easier to predict than the source's many. Were the model's spread fixed,
+            # the volume below would reward a correction for inflating every sensor.
+            errors = jax.lax.stop_gradient((change - mean) * jnp.exp(-log_scale))
+            log_scale += student_log_scale(parallel.gathered(errors))
+        rows = student_nll(mean, log_scale, change)
         start = jnp.broadcast_arrays(units.first_mean, jnp.log(units.first_spread), steps.latent)
         volume = 0.0 if encoder is None else self.encoder.log_volume(encoder)
         rows += steps.first * (student_nll(*start) - volume) - volume

@@ -28,6 +28,12 @@ class AdaptConfig:
     episodes: int = setting(128, "Episodes to simulate on each side.", low=8, high=10**5)
     episode_steps: int = setting(80, "The steps that are kept of each.", low=8, high=1000)
     match_statistics: bool = setting(True, "First fit a correction to the raw observations.")
+    rehearsal_steps: int = setting(
+        1500,
+        "Updates against that correction's errors, after a camera has moved.",
+        low=0,
+        high=10**7,
+    )
     pretrain_steps: int = setting(1000, "Updates of the dynamics models.", low=0, high=10**7)
     pretrain_rate: float = setting(1e-3, "Their learning rate.", above=0, high=1)
     steps: int = setting(400, "Updates of the encoder.", low=0, high=10**7)
@@ -72,14 +78,14 @@ class AdaptConfig:
 _STATE = {
     "episodes": 256,
     "episode_steps": 200,
-    "pretrain_steps": 6000,
+    "pretrain_steps": 20_000,
     "pretrain_rate": 3e-3,
-    "steps": 2000,
+    "steps": 4000,
     "batch_size": 256,
     "learning_rate": 1e-2,
     "likelihood": True,
     "inverse_weight": 0.0,
-    "check_every": 250,
+    "check_every": 500,
 }
 
 # ILA, Tables IV and V, and the authors' code where the two differ.
@@ -105,6 +111,7 @@ _PAPER = {
 _TINY = {
     "episodes": 16,
     "episode_steps": 32,
+    "rehearsal_steps": 40,
     "pretrain_steps": 40,
     "steps": 40,
     "batch_size": 32,

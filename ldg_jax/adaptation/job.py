@@ -26,6 +26,7 @@ from ldg_jax.policy.policy import Policy
 from ldg_jax.policy.storage import load_policy
 
 _ACTION_PAIRS = 1024
+_PLAYED_STEPS = 256
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,24 +54,20 @@ class Job:
     def recordings(self) -> tuple[Recording, Recording, float]:
         """The source, the target, and the gap between their actions."""
         config, policy = self.config, self.policy
-        seeds = np.random.SeedSequence(config.seed, spawn_key=(7,)).generate_state(2) >> 1
-        episodes, steps = config.episodes, config.episode_steps
+        episodes, steps, seeds = config.episodes, config.episode_steps, self._seeds
         if not (target := self.recorded.get("data")):
             assert policy and self.shift
-            target = collect(policy, self.shift, episodes, steps, int(seeds[0]))
+            target = collect(policy, self.shift, episodes, steps, seeds[0])
         elif policy and policy.world.pixels:  # The states that come up depend on the length.
             steps = int(target.ages.max()) + 1
             episodes = max(8, -(-episodes * config.episode_steps // steps))
         if source := self.recorded.get("source_data"):
             return source, target, action_gap(source, target)
         assert policy
-        world, task = policy.world, policy.agent.task
-        varied = dataclasses.replace(full_range(task), **world.ranges(task)._asdict())
-        trained_on = Shift() if world.anchor_share == 1 else varied
         trials = []
         # A log that is not of random actions may be the policy's.
         for own_actions in (False, True):
-            source = collect(policy, trained_on, episodes, steps, int(seeds[1]), own_actions)
+            source = collect(policy, self._trained_on, episodes, steps, seeds[1], own_actions)
             trials.append((source, target, action_gap(source, target)))
             if trials[-1][2] <= config.max_action_gap:
                 break
@@ -81,8 +78,29 @@ class Job:
         if self.policy is None:
             return Subject(FunctionEncoder(self.function), self.params)
         if self.policy.world.pixels:
-            return PixelSubject(self.policy)
+            return PixelSubject(self.policy, None if "source_data" in self.recorded else self._play)
         return SensorSubject(self.policy, source)
+
+    def _play(self) -> Recording:
+        """As many steps as a side has, but in episodes long enough to reach the policy's stride."""
+        assert self.policy
+        steps = min(_PLAYED_STEPS, self.policy.agent.task.episode_steps)
+        episodes = -(-self.config.episodes * self.config.episode_steps // steps)
+        return collect(self.policy, self._trained_on, episodes, steps, self._seeds[2], True)
+
+    @property
+    def _seeds(self) -> list[int]:
+        """Of the episodes of target, source and the policy's own play."""
+        return (
+            np.random.SeedSequence(self.config.seed, spawn_key=(7,)).generate_state(3) >> 1
+        ).tolist()
+
+    @property
+    def _trained_on(self) -> Shift:
+        assert self.policy
+        world, task = self.policy.world, self.policy.agent.task
+        varied = dataclasses.replace(full_range(task), **world.ranges(task)._asdict())
+        return Shift() if world.anchor_share == 1 else varied
 
 
 def action_gap(one: Recording, other: Recording) -> float:

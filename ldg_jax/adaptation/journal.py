@@ -41,10 +41,14 @@ class Journal:
             )
         self._log.add({"step": step, "wall_s": time.monotonic() - self._origin, **metrics})
 
+    def signalled(self) -> bool:
+        """Whether a signal has come. Ask only where all that is worth keeping gets saved."""
+        self.stopping = bool(self._signals)
+        return self.stopping
+
     def save(self, step: int, state: Any) -> None:
         """Saves if it is time to, or if a signal has come."""
-        self.stopping = bool(self._signals)
-        if self.stopping or time.monotonic() - self._saved_at > _CHECKPOINT_SECONDS:
+        if self.signalled() or time.monotonic() - self._saved_at > _CHECKPOINT_SECONDS:
             self._checkpoints.save(step, state)
             self._saved_at = time.monotonic()
 

@@ -14,6 +14,7 @@ from ldg_jax.adaptation.aligner import Aligner, AlignState, Units
 from ldg_jax.adaptation.config import AdaptConfig
 from ldg_jax.adaptation.journal import Journal
 from ldg_jax.adaptation.recording import Recording
+from ldg_jax.adaptation.rehearsal import Rehearsal
 from ldg_jax.adaptation.sides import Side, Source, Steps
 from ldg_jax.adaptation.subjects import Subject
 from ldg_jax.losses.alignment import energy_distance
@@ -21,10 +22,13 @@ from ldg_jax.methods.learner import Metrics, Params
 from ldg_jax.policy.policy import Correction
 
 _PRETRAIN_CHUNK = 500
+_REHEARSAL_CHUNK = 100
 _LIKELIHOOD_MARGIN = 0.25
 """Nats for each step and sensor. Good sensors can gain 0.1 by fitting the model's own errors."""
 _DISTANCE_MARGIN = 0.004
 _NOISE_MARGINS = 2.0
+_LEFT_FOR_UPDATES = 0.25
+"""Of the distance. Where a correction leaves less, updates do more harm than good."""
 
 
 class Outcome(NamedTuple):
@@ -116,7 +120,11 @@ class Loop:
         if int(self._state.step) <= config.pretrain_steps:
             self._log(0, before)
         if config.match_statistics and kept.misfit > floor:
-            kept = self._match(kept, margin)
+            kept = self._rehearse(self._match(kept, margin), margin)
+            if self._journal.stopping:
+                return None
+            if config.safe and not config.likelihood:
+                floor = max(floor, _LEFT_FOR_UPDATES * before.misfit)
         if config.steps and kept.misfit > floor:
             trained = self._align(kept)
             if trained is None:
@@ -139,18 +147,28 @@ class Loop:
 
     def _match(self, kept: _Candidate, margin: float) -> _Candidate:
         """The best correction. They come simplest first, and a later one must earn its place."""
-        subject, side = self._subject, self._aligner.target
-        # Only the steps that the held-out rows read need correcting.
-        reach = np.arange(1 - subject.encoder.depth, 2)
-        needed = np.unique(np.maximum(np.asarray(side.held_out)[:, None] + reach, 0))
-        for correction in subject.corrections(self._source, self._target):
-            inputs = np.array(side.observations)
-            inputs[needed] = subject.inputs(self._target.observations[needed], correction)
-            trial = self._aligner.replace(target=side.replace(observations=inputs))
-            candidate = self._judge(correction, subject.start(correction), trial)
+        for correction in self._subject.corrections(self._source, self._target):
+            candidate = self._judge_under(correction, self._subject.start(correction))
             if candidate.misfit < kept.misfit - margin / 8:
                 kept = candidate
         return kept
+
+    def _rehearse(self, kept: _Candidate, margin: float) -> _Candidate:
+        """It helps most in states that the target may not show, so it need only do no harm."""
+        config, journal, steps = self._config, self._journal, self._config.rehearsal_steps
+        rehearsal = steps and self._subject.rehearsal(kept.correction, self._source, config.seed)
+        if not rehearsal:
+            return kept
+        trained, advance = rehearsal.init(kept.params), jax.jit(Rehearsal.advance)
+        for first in range(0, steps, _REHEARSAL_CHUNK):
+            last, began = min(first + _REHEARSAL_CHUNK, steps), time.monotonic()
+            trained = jax.block_until_ready(advance(rehearsal, trained, first, last, steps))
+            speed = (last - first) / (time.monotonic() - began)
+            journal.progress.show(last, steps, speed, "rehearsing")
+            if journal.signalled():
+                return kept
+        candidate = self._judge_under(kept.correction, trained.params)
+        return candidate if candidate.misfit < kept.misfit + margin else kept
 
     def _pretrain(self) -> bool:
         """Whether it came to its end."""
@@ -198,6 +216,16 @@ class Loop:
     def _judge(self, correction: Correction, params: Params, aligner: Aligner) -> _Candidate:
         metrics, latents = jax.device_get(_on_held_out(aligner, self._state, params))
         return _Candidate(correction, params, jax.tree.map(float, metrics), latents)
+
+    def _judge_under(self, correction: Correction, params: Params) -> _Candidate:
+        """Corrects only the steps that the held-out rows read."""
+        subject, side = self._subject, self._aligner.target
+        reach = np.arange(1 - subject.encoder.depth, 2)
+        needed = np.unique(np.maximum(np.asarray(side.held_out)[:, None] + reach, 0))
+        inputs = np.array(side.observations)
+        inputs[needed] = subject.inputs(self._target.observations[needed], correction)
+        trial = self._aligner.replace(target=side.replace(observations=inputs))
+        return self._judge(correction, params, trial)
 
     def _log(self, step: int, now: _Candidate) -> None:
         metrics, every = now.metrics, self._config.score_every

@@ -4,17 +4,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from scipy import linalg, ndimage, optimize
-from scipy.cluster.vq import kmeans2
 
+from ldg_jax.adaptation.recording import Recording
+from ldg_jax.adaptation.scenes import Scene
 from ldg_jax.envs.perception import Affine
 from ldg_jax.networks.retouch import PALETTE, Retouch
 
-_FRAMES = 2048
-_MEDIAN_FRAMES = 256
-_BATCH = 16
-_MOVED = 16.0
-"""A pixel that is further than this from the background shows something that moves."""
-_FAINT = 0.15
+_MEAN_FRAMES = 2048
+_FLOOR = 0.15
+"""The salience under which a colour is taken for the floor's."""
 _ROLLS = (0.0, -0.4, 0.4)
 _BLURS = (0.07, 0.035, 0.015)
 """Coarse to fine, as shares of the frame."""
@@ -38,82 +36,42 @@ def match_sensors(source: np.ndarray, target: np.ndarray) -> list[Affine]:
     ]
 
 
-def match_frames(source: np.ndarray, target: np.ndarray) -> list[Retouch]:
+def match_frames(source: Recording, target: Recording) -> list[Retouch]:
     """Ways to bring in the source's background, colours and viewpoint, the simplest first."""
-    rng = np.random.default_rng(0)
-    source, target = (x[rng.permutation(len(x))[:_FRAMES]] for x in (source, target))
-    theirs, ours = _read_scene(source), _read_scene(target)
-    plain = ours.replace(source_background=theirs.source_background)
-    wanted, given = _occupancy(theirs, source), _occupancy(ours, target)
-    salience = _salience(theirs, wanted), _salience(ours, given)
-    homography = _fit_homography(
-        np.tensordot(salience[0], wanted, 1), np.tensordot(salience[1], given, 1)
-    )
-    foreground = source.mean(axis=0) - np.asarray(theirs.source_background)
-    moved = plain.replace(homography=jnp.float32(homography))
-    warped = np.stack([_warp(layer, homography) for layer in given])
+    theirs, ours = Scene.of(source), Scene.of(target)
+    plain = ours.retouch.replace(source_background=theirs.retouch.source_background)
+    sample = source.observations[:: -(-len(source.observations) // _MEAN_FRAMES) | 1]
+    foreground, given = sample.mean(axis=0) - np.asarray(plain.source_background), ours.occupancy
+    candidates = [plain, plain.replace(colors=_fit_colors(plain, given, foreground))]
     # A floor that scrolls by lies in another plane than the robot, and one warp cannot suit both.
-    bare = moved.replace(opacity=jnp.float32(salience[1] > _FAINT))
-    recoloured = [_fit_colors(plain, given, foreground), _fit_colors(moved, warped, foreground)]
-    return [
-        plain,
-        plain.replace(colors=recoloured[0]),
-        moved,
-        bare,
-        moved.replace(colors=recoloured[1]),
-    ]
+    # It is faint, but so may be a part of the robot: one fit leaves such colours out.
+    for faint in (1 / 4, 0):
+        maps = (_where_things_move(scene, faint) for scene in (theirs, ours))
+        homography = _fit_homography(*maps, trust=np.minimum(theirs.trust, ours.trust))
+        moved = plain.replace(homography=jnp.float32(homography))
+        colors = _fit_colors(moved, _warp(given, homography), foreground)
+        bare = [moved.replace(opacity=jnp.float32(ours.salience > _FLOOR))] if faint else []
+        candidates += [moved, *bare, moved.replace(colors=colors)]
+    return candidates
 
 
-def _salience(retouch: Retouch, occupancy: np.ndarray) -> np.ndarray:
-    """Each palette colour's squared contrast with the background behind it, of at most 1."""
-    palette, background = np.asarray(retouch.palette), np.asarray(retouch.target_background)
-    squares = np.sum((palette[:, None, None] - background) ** 2, axis=-1)
-    contrast = np.sum(occupancy * squares, axis=(1, 2)) / (occupancy.sum(axis=(1, 2)) + 1e-6)
-    return contrast / (contrast.max() + 1e-6)
+def _where_things_move(scene: Scene, faint: float) -> np.ndarray:
+    """Without the colours whose salience is under `faint`: [phases, height, width]."""
+    weights = np.clip(scene.salience / faint - 1, 0, 1) if faint else np.ones(PALETTE)
+    return np.tensordot(scene.by_phase, weights, (1, 0))
 
 
-def _read_scene(frames: np.ndarray) -> Retouch:
-    """The retouch of a scene into itself."""
-    sample = frames[:_MEDIAN_FRAMES]
-    background = np.median(sample, axis=0).astype(np.float32)
-    change = np.linalg.norm(sample - background, axis=-1)
-    # Edges are blends with the background. The pure colours are those that stand out most nearby.
-    pure = (change > _MOVED) & (change > 0.9 * ndimage.maximum_filter(change, (1, 3, 3)))
-    cells, counts = np.unique(sample[pure] // 4, axis=0, return_counts=True)
-    # By the root of their counts, so that a small part gets a colour beside a large floor.
-    colors = np.repeat(4.0 * cells + 1.5, np.sqrt(counts).astype(int) * (counts > 2), axis=0)
-    if len(distinct := np.unique(colors, axis=0)) > PALETTE:
-        distinct = kmeans2(colors, PALETTE, minit="++", seed=0)[0]
-    palette = jnp.float32(np.resize(distinct, (PALETTE, 3)))
-    return Retouch(
-        jnp.asarray(background),
-        jnp.asarray(background),
-        palette,
-        palette,
-        jnp.ones(PALETTE),
-        jnp.eye(3),
-    )
-
-
-@jax.jit
-def _mean_shares(retouch: Retouch, frames: jax.Array) -> jax.Array:
-    return retouch.shares(frames).mean(axis=1).reshape(PALETTE, *frames.shape[1:3])
-
-
-def _occupancy(retouch: Retouch, frames: np.ndarray) -> np.ndarray:
-    """How much of the time each palette colour covers each pixel: [PALETTE, height, width]."""
-    batches = frames[: len(frames) // _BATCH * _BATCH].reshape(-1, _BATCH, *frames.shape[1:])
-    return np.mean([_mean_shares(retouch, batch) for batch in batches], axis=0, dtype=float)
-
-
-def _warp(image: np.ndarray, homography: np.ndarray) -> np.ndarray:
-    size = len(image)
+def _warp(images: np.ndarray, homography: np.ndarray) -> np.ndarray:
+    size = images.shape[-1]
     y, x = np.mgrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j]
     u, v, w = np.tensordot(homography, [x, y, np.ones_like(x)], 1)
-    return ndimage.map_coordinates(image, (np.array([v, u]) / w + 1) * (size - 1) / 2, order=1)
+    places = (np.array([v, u]) / w + 1) * (size - 1) / 2
+    return np.stack(
+        [ndimage.map_coordinates(image, places, order=1, mode="nearest") for image in images]
+    )
 
 
-def _fit_homography(wanted: np.ndarray, given: np.ndarray) -> np.ndarray:
+def _fit_homography(wanted: np.ndarray, given: np.ndarray, trust: np.ndarray) -> np.ndarray:
     """Lays the places where things move in the target over those in the source."""
 
     def matrix(change: np.ndarray) -> np.ndarray:
@@ -124,23 +82,26 @@ def _fit_homography(wanted: np.ndarray, given: np.ndarray) -> np.ndarray:
         difference = (_warp(given, matrix(change)) - wanted) / np.linalg.norm(wanted)
         return np.append(difference, 0.05 * change)
 
-    fits = []
-    for roll in _ROLLS:
-        change = np.array(
-            [np.cos(roll) - 1, -np.sin(roll), 0, np.sin(roll), np.cos(roll) - 1, 0, 0, 0]
-        )
-        for blur in _BLURS:
-            # The root gives weight to the outline, where things rarely come.
-            maps = [
-                np.sqrt(ndimage.gaussian_filter(m, blur * len(m)) + 1e-4) - 1e-2
-                for m in (wanted, given)
-            ]
-            if not maps[0].any():
-                return np.eye(3)
-            fit = optimize.least_squares(misfit, change, args=maps, bounds=(-0.8, 0.8), max_nfev=25)
-            change = fit.x
-        fits.append((fit.cost, tuple(change)))
-    return matrix(np.array(min(fits)[1]))
+    def refine(changes: list[np.ndarray], blur: float) -> list[np.ndarray]:
+        """The best first."""
+        size = given.shape[-1]
+        maps = ndimage.gaussian_filter([wanted, given], blur * size, axes=(2, 3))
+        maps = ndimage.zoom(maps, (1, 1, *[min(1.5 / blur / size, 1)] * 2), order=1)
+        # The root gives weight to the outline, where things rarely come.
+        maps = tuple(trust[:, None, None] * (np.sqrt(maps + 1e-4) - 1e-2))
+        fits = [
+            optimize.least_squares(misfit, change, args=maps, bounds=(-0.8, 0.8), max_nfev=15)
+            for change in changes
+        ]
+        return [fit.x for fit in sorted(fits, key=lambda fit: fit.cost)]
+
+    if not wanted[trust > 0].any():
+        return np.eye(3)
+    rolls = [
+        np.array([np.cos(r) - 1, -np.sin(r), 0, np.sin(r), np.cos(r) - 1, 0, 0, 0]) for r in _ROLLS
+    ]
+    coarse, middle, fine = _BLURS
+    return matrix(refine(refine(refine(rolls, coarse), middle)[:1], fine)[0])
 
 
 def _fit_colors(retouch: Retouch, maps: np.ndarray, foreground: np.ndarray) -> jax.Array:

@@ -38,6 +38,11 @@ class Recording(NamedTuple):
         return np.flatnonzero(~self.episode_starts[1:])
 
 
+def joined(*recordings: Recording) -> Recording:
+    """One after the other."""
+    return Recording(*map(np.concatenate, zip(*recordings, strict=True)))
+
+
 def read_recording(
     data: epath.PathLike | Mapping[str, Any],
     observation_shape: tuple[int, ...] | None = None,

@@ -1,5 +1,6 @@
 """What differs between adapting a pixel policy, a state policy and a bare encoder."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -7,14 +8,18 @@ import numpy as np
 
 from ldg_jax.adaptation import matching
 from ldg_jax.adaptation.encoders import Encoder, PixelEncoder, SensorEncoder
-from ldg_jax.adaptation.recording import Recording
+from ldg_jax.adaptation.recording import Recording, joined
+from ldg_jax.adaptation.rehearsal import Rehearsal
+from ldg_jax.adaptation.sides import Side, Source
 from ldg_jax.envs.perception import Affine
 from ldg_jax.methods.agent import StateAgent
 from ldg_jax.methods.learner import Params
 from ldg_jax.methods.pixel_agent import PixelAgent
+from ldg_jax.networks.retouch import Retouch
 from ldg_jax.policy.policy import Controller, Correction, Policy
 
 _BATCH = 8  # Small enough for a CPU's cache.
+_RANDOM_FRAMES = 4096
 
 
 class Subject:
@@ -32,6 +37,10 @@ class Subject:
         """The encoder's parameters under a correction, before any update."""
         return self.params
 
+    def rehearsal(self, correction: Correction, source: Recording, seed: int) -> Rehearsal | None:
+        """For a correction whose errors the encoder should learn to overlook."""
+        return None
+
     def inputs(self, observations: np.ndarray, correction: Correction) -> np.ndarray:
         """What the encoder is given under a correction."""
         return observations
@@ -44,15 +53,30 @@ class Subject:
 class PixelSubject(Subject):
     """A `Retouch` goes in front, and the encoder behind it is trained."""
 
-    def __init__(self, policy: Policy) -> None:
+    encoder: PixelEncoder
+
+    def __init__(self, policy: Policy, play: Callable[[], Recording] | None = None) -> None:
+        """`play` records the source under the policy's own actions."""
         assert isinstance(policy.agent, PixelAgent)
         own = policy.params.convolutions, policy.params.projection
         super().__init__(PixelEncoder(policy.agent), own)
         self._policy = policy
+        self._play = play
 
     def corrections(self, source: Recording, target: Recording) -> list[Any]:
         """See `Subject`."""
-        return matching.match_frames(source.observations, target.observations)
+        return matching.match_frames(source, target)
+
+    def rehearsal(self, correction: Correction, source: Recording, seed: int) -> Rehearsal | None:
+        """See `Subject`. Without the policy's own episodes, it would forget how to play them."""
+        if not (self._play and isinstance(correction, Retouch) and correction.moves):
+            return None
+        whole = joined(self._play(), Recording(*(x[:_RANDOM_FRAMES] for x in source)))
+        frames = Side.of(whole._replace(observations=self.inputs(whole.observations, None)))
+        latents = Source.encode(frames, self.encoder, self.params, 0).side.observations[:, 0]
+        background = self._policy.agent.stored(correction.source_background)
+        actor, key = self._policy.params.actor, jax.random.PRNGKey(seed)
+        return Rehearsal(self.encoder, actor, frames, latents, background, key)
 
     def inputs(self, observations: np.ndarray, correction: Correction) -> np.ndarray:
         """Retouched and pooled."""

@@ -29,6 +29,14 @@ def student_nll(mean: jax.Array, log_scale: jax.Array, actual: jax.Array) -> jax
     return jnp.sum((_TAIL + 1) / 2 * jnp.log1p(error**2 / _TAIL) + log_scale, axis=-1)
 
 
+def student_log_scale(errors: jax.Array) -> jax.Array:
+    """Each column's likeliest log scale, by six steps of EM: [rows, size] -> [size]."""
+    variance = jnp.ones(errors.shape[-1])
+    for _ in range(6):
+        variance = jnp.mean((_TAIL + 1) * errors**2 / (_TAIL + errors**2 / variance), axis=0) + 1e-6
+    return 0.5 * jnp.log(variance)
+
+
 def energy_distance(x: jax.Array, y: jax.Array) -> jax.Array:
     """2·E‖x − y‖ − E‖x − x'‖ − E‖y − y'‖, an MMD with no bandwidth to choose: [rows, size] -> [].
 

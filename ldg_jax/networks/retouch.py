@@ -34,6 +34,11 @@ class Retouch(struct.PyTreeNode):
         black, greys = jnp.zeros((size, size, 3)), jnp.linspace(jnp.zeros(3), 255, PALETTE)
         return cls(black, black, greys, greys, jnp.ones(PALETTE), jnp.eye(3))
 
+    @property
+    def moves(self) -> bool:
+        """Whether it changes the viewpoint."""
+        return bool((self.homography != jnp.eye(3)).any())
+
     def shares(self, frames: jax.Array) -> jax.Array:
         """How much of each pixel each palette colour covers: [PALETTE, batch, pixels]."""
         background = _planes(self.target_background[None])

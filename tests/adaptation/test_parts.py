@@ -5,13 +5,19 @@ import numpy as np
 import pytest
 from scipy import ndimage, stats
 
-from ldg_jax import InputError
+from ldg_jax import InputError, settings
 from ldg_jax.adaptation import matching
 from ldg_jax.adaptation.job import action_gap
 from ldg_jax.adaptation.recording import Recording, read_recording
+from ldg_jax.adaptation.rehearsal import Rehearsal
+from ldg_jax.adaptation.scenes import still_background
 from ldg_jax.adaptation.sides import Side
-from ldg_jax.losses.alignment import energy_distance, student_nll
-from ldg_jax.networks.retouch import warp
+from ldg_jax.adaptation.subjects import PixelSubject
+from ldg_jax.losses.alignment import energy_distance, student_log_scale, student_nll
+from ldg_jax.methods.registry import get_method
+from ldg_jax.networks.retouch import Retouch, warp
+from ldg_jax.policy.policy import Policy
+from ldg_jax.training.presets import resolve
 
 
 def test_the_energy_distance_is_scipys_and_is_unbiased():
@@ -27,6 +33,12 @@ def test_the_likelihood_is_students_t():
     mean, log_scale, actual = np.random.default_rng(0).normal(size=(3, 6, 2))
     expected = -stats.t(4, mean, np.exp(log_scale)).logpdf(actual).sum(-1)
     assert np.ptp(student_nll(mean, log_scale, actual) - expected) < 1e-5
+
+
+def test_the_likeliest_scale_is_scipys():
+    errors = stats.t(4).rvs((2000, 2), random_state=0) * [0.5, 2]
+    expected = [stats.t.fit(column, f0=4, floc=0)[2] for column in errors.T]
+    np.testing.assert_allclose(np.exp(student_log_scale(errors)), expected, rtol=0.01)
 
 
 def test_the_warp_is_scipys():
@@ -56,7 +68,17 @@ def scenes(seed, background, colors, shift=0):
     ):
         frame[4:8, shift + 3 + a : shift + 7 + a] = colors[0]
         frame[12 + b : 16 + b, shift + 18 : shift + 22] = colors[1]
-    return frames
+    return Recording(frames, np.zeros((1024, 1)), np.arange(1024) % 64 == 0)
+
+
+def test_the_background_is_found_where_a_robot_is_most_of_the_time():
+    rng = np.random.default_rng(0)
+    photo = rng.integers(60, 100, (32, 32, 3), np.uint8)
+    frames = np.tile(photo, (200, 1, 1, 1))
+    for frame, (row, column) in zip(frames, rng.integers(3, 17, (200, 2)), strict=True):
+        frame[row : row + 12, column : column + 12] = [250, 160, 60]
+    assert np.abs(np.median(frames, axis=0) - photo).max() > 100
+    np.testing.assert_array_equal(still_background(frames), photo)
 
 
 def test_matching_repaints_a_scene_whose_background_colours_and_place_have_changed():
@@ -64,10 +86,39 @@ def test_matching_repaints_a_scene_whose_background_colours_and_place_have_chang
     photo = np.random.default_rng(0).integers(60, 140, (32, 32, 3))
     target = scenes(1, photo, ([20, 250, 20], [250, 20, 250]), shift=3)
     candidates = matching.match_frames(scenes(0, plain, colors), target)
-    truth, retouched = scenes(1, plain, colors)[:64], jax.jit(lambda r: r(target[:64]))
+    truth = scenes(1, plain, colors).observations[:64]
+    retouched = jax.jit(lambda retouch: retouch(target.observations[:64]))
     moving = (truth != 40).any(-1)
     errors = [np.abs(retouched(each) - truth)[moving].mean() for each in candidates]
-    assert errors[-1] < 25 < 60 < min(errors[:-1])
+    assert errors[-1] < 25 < 60 < min(errors[:4])
+
+
+def test_rehearsal_teaches_an_encoder_to_overlook_a_small_misplacement():
+    given = {
+        "env": "reach",
+        "method": "sac",
+        "preset": "tiny",
+        "image_size": 32,
+        "image_pooling": 1,
+    }
+    fields = settings.flatten(resolve(given))
+    policy = Policy(fields, jax.jit(get_method(fields).agent().init)(jax.random.key(0)))
+    plain, colors = np.full((32, 32, 3), 40), ([250, 160, 60], [60, 200, 250])
+    subject = PixelSubject(policy, lambda: scenes(0, plain, colors))
+    still = Retouch.identity(32).replace(source_background=np.float32(plain))
+    source = scenes(1, plain, colors)
+    assert subject.rehearsal(still, source, 0) is None
+    rehearsal = subject.rehearsal(still.replace(homography=2 * still.homography), source, 0)
+    trained = jax.jit(Rehearsal.advance)(rehearsal, rehearsal.init(subject.params), 0, 200, 200)
+
+    stacks = scenes(2, plain, colors).observations[:192].reshape(64, 3, 32, 32, 3)
+    read = jax.jit(subject.encoder.__call__)
+    meant, darker_and_moved = read(subject.params, stacks), 0.8 * np.roll(stacks, 1, axis=3) + 8
+    before, after = (
+        np.mean((read(params, darker_and_moved) - meant) ** 2)
+        for params in (subject.params, trained.params)
+    )
+    assert after < 0.8 * before
 
 
 def arrays(**changes):
