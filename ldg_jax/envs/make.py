@@ -1,6 +1,7 @@
 """Builds the randomised vector env that training uses."""
 
 import dataclasses
+import functools
 import math
 from typing import Any
 
@@ -25,6 +26,7 @@ from ldg_jax.physics.dynamics import (
     draw_factors,
     stack_factors,
 )
+from ldg_jax.physics.engine import Engine
 from ldg_jax.physics.profiles import PROFILES
 from ldg_jax.physics.selection import ENGINES, make_engine
 from ldg_jax.settings import setting
@@ -93,6 +95,10 @@ class EnvConfig:
             raise InputError(f"ankle_limit and action_repeat are not for {self.env}")
         return own_task(self.env, self.robot_id)
 
+    def simulator(self) -> tuple[mujoco.MjModel, Engine]:
+        """The model and its engine, which all envs of this task, profile and engine share."""
+        return _simulator(self.task(), self.profile, self.engine)
+
     def ranges(self, task: Task) -> Ranges:
         """The task's ranges, with those given here in their place."""
         given = {name: getattr(self, f"{name}_range") for name in Ranges._fields}
@@ -105,9 +111,14 @@ class EnvConfig:
         return [one for one in task.variations if not getattr(self, f"{one.factor}_range", None)]
 
 
+@functools.cache  # Compiled programs are looked up by both, and each new one stays in memory.
+def _simulator(task: Task, profile: str, engine: str) -> tuple[mujoco.MjModel, Engine]:
+    model = task.load_model(profile)
+    return model, make_engine(engine, model, task.substeps(model), task.derived)
+
+
 def assemble_env(
     config: EnvConfig,
-    model: mujoco.MjModel,
     factors: Factors,
     schedule: Schedule,
     rng: np.random.Generator,
@@ -116,7 +127,7 @@ def assemble_env(
     """The env that runs `schedule` over the rows of `factors`."""
     task = config.task()
     sensor = make_sensor(task, config.image_size if config.pixels else None, perception)
-    engine = make_engine(config.engine, model, task.substeps(model), task.derived)
+    model, engine = config.simulator()
     starts = jax.device_put(task.starts(model, rng))
     table = build_table(model, factors, task.inertia_follows_mass)
     return VectorEnv(table, schedule, task, model, engine, starts, sensor)
@@ -125,7 +136,7 @@ def assemble_env(
 def build_env(config: EnvConfig, seed: int) -> VectorEnv:
     """The training env. Row 0 of its table is nominal, and the first envs are anchored there."""
     task = config.task()
-    model = task.load_model(config.profile)
+    model, _ = config.simulator()
     # A stream apart from that of `default_rng(seed)`, from which test physics are drawn.
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(1,)))
     drawn = config.table_rows - 1
@@ -146,7 +157,7 @@ def build_env(config: EnvConfig, seed: int) -> VectorEnv:
         failure_rate=config.failure_rate * varied,
         **trained_rules(task, varied),
     )
-    return assemble_env(config, model, factors, schedule, rng, Perception())
+    return assemble_env(config, factors, schedule, rng, Perception())
 
 
 def make_env(env: str, *, seed: int = 0, **fields: Any) -> VectorEnv:

@@ -137,7 +137,7 @@ def shifted_env(
     """
     (perception,) = {shift.perception for shift in shifts}
     task = config.task()
-    model = task.load_model(config.profile)
+    model, _ = config.simulator()
     parts, start_rows, row_counts, taken = [], [], [], 0
     for shift, count in zip(shifts, counts, strict=True):
         rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(2,)))
@@ -175,4 +175,4 @@ def shifted_env(
         **rules,
     )
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(5,)))
-    return assemble_env(config, model, stack_factors(parts), schedule, rng, perception)
+    return assemble_env(config, stack_factors(parts), schedule, rng, perception)

@@ -13,7 +13,6 @@ from ldg_jax.envs.robots.loading import identify
 from ldg_jax.envs.tasks import TASKS
 from ldg_jax.errors import InputError
 from ldg_jax.files import write_whole
-from ldg_jax.physics.selection import make_engine
 from ldg_jax.plugins import is_plugin
 from ldg_jax.runs.directory import RunDirectory
 
@@ -23,8 +22,7 @@ _FILE = "robot.zip"
 def check_engine(world: EnvConfig) -> None:
     """Raises if the engine lacks something that a user's model needs."""
     if world.env not in TASKS:
-        task = world.task()
-        make_engine(world.engine, task.load_model(world.profile), 1, task.derived)
+        world.simulator()
 
 
 def store(run: RunDirectory, world: EnvConfig) -> None:

@@ -10,6 +10,7 @@ from ldg_jax import Shift
 from ldg_jax.envs.make import EnvConfig
 from ldg_jax.envs.shifts import parse_shifts, shifted_env
 from ldg_jax.envs.tasks import get_task
+from ldg_jax.evaluation.batched import play
 from ldg_jax.evaluation.gymnasium_referee import ShiftedGymnasium, authors_world
 from ldg_jax.evaluation.protocols import Cell, full_range
 from ldg_jax.evaluation.results import CellResult, Episodes
@@ -128,3 +129,11 @@ def test_a_trained_policy_needs_its_own_latent():
     shifts = [full_range(task), Shift(**task.ranges._asdict(), foreign_latent=True)]
     own, foreign = ldg_jax.evaluate("pretrained:halfcheetah", shifts, episodes=16).cells
     assert foreign.mean < 0.95 * own.mean
+
+
+def test_a_second_evaluation_compiles_nothing():
+    """Each compiled program holds memory maps, and a loop of evaluations would run out of them."""
+    ldg_jax.evaluate("pretrained:hopper", "mass:30", episodes=2)
+    compiled = play._cache_size()
+    ldg_jax.evaluate("pretrained:hopper", "mass:40", episodes=2, seed=1)
+    assert play._cache_size() == compiled
