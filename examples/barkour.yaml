@@ -1,14 +1,12 @@
 # Barkour follows velocity commands, with only what the real robot senses.
-#     ldg train --env=examples/barkour.yaml --discount=0.96 --action_gain=2
+#     ldg train --env=examples/barkour.yaml --steps=3e6 --discount=0.975
 model: package://mujoco/mjx/test_data/barkour_v0/assets/barkour_v0_mjx.xml
 keyframe: standing
-control_rate: 25
-episode_steps: 500
 command_steps: 500
 
 goal: velocity
-command_forward: [-0.5, 0.8]
-command_sideways: [-0.3, 0.3]
+command_forward: [0.0, 1.0]  # With as much reverse as forward, it settles for shuffling.
+command_sideways: [-0.2, 0.2]
 command_turn: [-1.0, 1.0]
 healthy_height: [0.13, 0.5]
 healthy_tilt: 60
@@ -16,7 +14,7 @@ healthy_reward: 0
 
 action_scale: 0.5
 action_cost: 0.05
-action_rate_cost: 0.1
+action_rate_cost: 0.2
 torque_cost: 0.001
 
 sensors: onboard

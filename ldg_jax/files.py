@@ -17,6 +17,12 @@ def is_local(path: epath.Path) -> bool:
     return "://" not in os.fspath(path)
 
 
+def as_path(name: epath.PathLike) -> epath.Path:
+    """A path that a user gave. After `--flag=`, a shell leaves `~` as it is."""
+    path = epath.Path(name)
+    return path.expanduser() if is_local(path) else path
+
+
 def write_whole(path: epath.Path, data: bytes) -> None:
     """Replaces `path`, so that a reader or a crash sees either the old contents or the new."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -50,7 +56,7 @@ class _UniqueKeyLoader(yaml.SafeLoader):
 def read_mapping(path: epath.PathLike) -> dict:
     """A YAML file of `name: value` lines."""
     try:
-        contents = yaml.load(epath.Path(path).read_bytes(), _UniqueKeyLoader)
+        contents = yaml.load(as_path(path).read_bytes(), _UniqueKeyLoader)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from error
     except yaml.YAMLError as error:

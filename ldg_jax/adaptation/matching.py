@@ -46,8 +46,8 @@ def match_frames(source: Recording, target: Recording) -> list[Retouch]:
     # A floor that scrolls by lies in another plane than the robot, and one warp cannot suit both.
     # It is faint, but so may be a part of the robot: one fit leaves such colours out.
     for faint in (1 / 4, 0):
-        maps = (_where_things_move(scene, faint) for scene in (theirs, ours))
-        homography = _fit_homography(*maps, trust=np.minimum(theirs.trust, ours.trust))
+        wanted, seen = (_where_things_move(scene, faint) for scene in (theirs, ours))
+        homography = _fit_homography(wanted, seen, np.minimum(theirs.trust, ours.trust))
         moved = plain.replace(homography=jnp.float32(homography))
         colors = _fit_colors(moved, _warp(given, homography), foreground)
         bare = [moved.replace(opacity=jnp.float32(ours.salience > _FLOOR))] if faint else []

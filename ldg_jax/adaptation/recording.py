@@ -10,7 +10,7 @@ from etils import epath
 from PIL import Image
 
 from ldg_jax.errors import InputError
-from ldg_jax.files import is_local
+from ldg_jax.files import as_path
 
 LEAST_TRANSITIONS = 256
 MAX_BYTES = 16 * 10**9
@@ -93,8 +93,7 @@ def read_recording(
 
 
 def _load(path: epath.PathLike) -> dict[str, np.ndarray]:
-    path = epath.Path(path)
-    path = path.expanduser() if is_local(path) else path
+    path = as_path(path)
     try:
         with zipfile.ZipFile(file := io.BytesIO(path.read_bytes())) as archive:
             size = sum(member.file_size for member in archive.infolist())

@@ -5,6 +5,7 @@ import io
 import json
 import pathlib
 import re
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -24,7 +25,7 @@ from ldg_jax.policy.policy import Policy
 from ldg_jax.policy.storage import load_policy, save_policy
 from ldg_jax.runs.arrays import from_arrays, to_arrays, write_arrays
 from ldg_jax.runs.claim import claim
-from ldg_jax.runs.directory import RunDirectory
+from ldg_jax.runs.directory import RunDirectory, is_adaptation
 from ldg_jax.runs.interrupts import deferred_signals
 from ldg_jax.runs.progress import Progress
 
@@ -62,10 +63,10 @@ def adapt(
     """
     job = plan(source, fields, params)
     run, report = RunDirectory(workdir or _default_workdir(job)), Progress(enabled=progress)
-    _check_resumable(run, job)
+    check_resumable(run, job.fields)
     if not run.finished.exists():
         with claim(run.claims):
-            if not _check_resumable(run, job):
+            if not check_resumable(run, job.fields):
                 run.store_fields(job.fields)
             if not run.finished.exists():
                 _adapt(job, run, report)
@@ -90,16 +91,17 @@ def _default_workdir(job: Job) -> str:
     return "runs/" + re.sub(r"[^\w.]+", "-", "-".join(parts))
 
 
-def _check_resumable(run: RunDirectory, job: Job) -> bool:
-    """Whether `run` holds this job. Raises if it holds anything else."""
+def check_resumable(run: RunDirectory, fields: Mapping[str, Any]) -> bool:
+    """Whether `run` holds an adaptation with these fields. Raises if it holds anything else."""
     stored = run.stored_fields()
     if stored is None:
         return False
-    if "source" not in stored:
+    if not is_adaptation(stored):
         raise InputError(f"{run.path} holds a training run: adapt into another workdir")
-    for name, value in job.fields.items():
-        # Files may move. The digest tells whether they are the same.
-        if stored.get(name, value) != value and name not in ("source", "data", "source_data"):
+    # Files may move, where a digest tells whether they are the same.
+    movable = ("source", "data", "source_data") if "digest" in fields else ()
+    for name, value in fields.items():
+        if stored.get(name, value) != value and name not in movable:
             what = f"{name} {settings.as_text(stored[name])}"
             what = "another policy or other data" if name == "digest" else what
             raise InputError(f"{run.path} holds an adaptation with {what}: give another workdir")

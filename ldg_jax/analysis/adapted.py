@@ -100,17 +100,16 @@ def _table(groups: Sequence[Group]) -> Exhibit:
 def _intensity_lines(groups: Sequence[Group]) -> Iterator[Line]:
     points = []
     for group in groups:
-        if shift := re.fullmatch(r"(\w+):(\d*\.?\d+)", group.method):
-            points.append(
-                ((group.env, shift[1], _label(group)), float(shift[2]), _estimates(group))
-            )
-    for (env, kind, label), own in bucket(points, lambda point: point[0]).items():
+        if shift := re.fullmatch(r"(\w+):(\d*\.?\d+)(?:,(distraction_seed:\d+))?", group.method):
+            panel = join(group.env, shift[3])
+            points.append(((panel, shift[1], _label(group)), float(shift[2]), _estimates(group)))
+    for (panel, kind, label), own in bucket(points, lambda point: point[0]).items():
         for field, stage in (("adapted_return", "adapted"), ("zero_shot_return", "zero-shot")):
             known = sorted({x: values[field] for _, x, values in own if field in values}.items())
             if len(known) > 1:
                 x, estimates = zip(*known, strict=True)
                 y = Estimate(*np.array(estimates, float).T)
-                yield Line(env, label, f"{kind} intensity", np.array(x), y, stage)
+                yield Line(panel, label, f"{kind} intensity", np.array(x), y, stage)
 
 
 def _read_latents(group: Group) -> dict[str, np.ndarray] | None:

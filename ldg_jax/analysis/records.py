@@ -12,9 +12,9 @@ from etils import epath
 
 from ldg_jax.errors import InputError
 from ldg_jax.evaluation.results import results_folder
-from ldg_jax.files import is_local
+from ldg_jax.files import as_path, is_local
 from ldg_jax.policy.storage import PRETRAINED, load_policy
-from ldg_jax.runs.directory import RunDirectory
+from ldg_jax.runs.directory import RunDirectory, is_adaptation
 from ldg_jax.runs.metrics import read_metrics
 
 UNFINISHED = "unfinished"
@@ -50,7 +50,7 @@ class Record:
     @property
     def adapted(self) -> bool:
         """Whether `ldg adapt` made it."""
-        return "source" in self.fields
+        return is_adaptation(self.fields)
 
     @contextlib.contextmanager
     def noting(self, part: str) -> Iterator[None]:
@@ -84,7 +84,7 @@ def _is_run(path: epath.Path) -> bool:
 def _expand(name: str) -> list[str]:
     if name.startswith(PRETRAINED):
         return [name]
-    path = RunDirectory(name).path
+    path = as_path(name)
     if not path.is_dir():
         raise InputError(f"there is no run or sweep directory at {name}")
     runs = [path] if _is_run(path) else sorted(filter(_is_run, path.iterdir()))
@@ -104,7 +104,7 @@ def _stored(name: str) -> Record:
     record, run = Record(name), RunDirectory(name)
     with record.noting("config.yaml"):
         fields = run.stored_fields() or {}
-        for needed in ("env", "source" if "source" in fields else "method"):
+        for needed in ("env", "source" if is_adaptation(fields) else "method"):
             if not isinstance(fields.get(needed), str):
                 raise InputError(f"it names no {needed}")
         record.fields = fields

@@ -15,8 +15,8 @@ from ldg_jax.analysis.page import write_page
 from ldg_jax.analysis.records import read_records
 from ldg_jax.analysis.rollouts import FACTORS
 from ldg_jax.errors import InputError
+from ldg_jax.files import as_path
 from ldg_jax.policy.storage import PRETRAINED
-from ldg_jax.runs.directory import RunDirectory
 from ldg_jax.settings import setting
 
 _SHARED_EPISODES, _MOST_EPISODES = 24, 8
@@ -59,7 +59,7 @@ def report(
         raise InputError("a report needs at least one run")
     records = read_records(runs)
     alone = len(runs) == 1 and not os.fspath(runs[0]).startswith(PRETRAINED)
-    folder = RunDirectory(output or epath.Path(runs[0] if alone else "runs") / "report").path
+    folder = as_path(output or epath.Path(runs[0] if alone else "runs") / "report")
     if folder.exists() and not folder.is_dir():
         raise InputError(f"output must be a folder, and {folder} is a file")
     folder.mkdir(parents=True, exist_ok=True)

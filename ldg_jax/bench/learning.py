@@ -15,6 +15,7 @@ from ldg_jax.envs.make import build_env
 from ldg_jax.envs.tasks import get_task
 from ldg_jax.evaluation.protocols import full_range, paper_cells
 from ldg_jax.evaluation.suite import evaluate
+from ldg_jax.files import as_path
 from ldg_jax.methods.registry import METHODS
 from ldg_jax.policy.policy import Policy
 from ldg_jax.training.chunk import Trainer, TrainState
@@ -92,7 +93,7 @@ def training(config: BenchConfig) -> Iterable[Figure]:
     slot = replay_bytes(recipe) / (num_envs * recipe.replay_capacity)
     yield Figure("memory", "replay", "bytes/transition", [slot], num_envs)
     if config.profile:
-        with jax.profiler.trace(os.path.join(config.output, "trace")):
+        with jax.profiler.trace(os.fspath(as_path(config.output) / "trace")):
             run.advance()
 
 

@@ -46,8 +46,8 @@ def pixels(config: BenchConfig) -> Iterable[Figure]:
 
 
 def adaptation(config: BenchConfig) -> Iterable[Figure]:
-    """One default adaptation of each kind, with its compile time and its scoring."""
-    for env, shift in ((config.pixel_env, "background:1"), (config.env, "sensor_gain:0.3")):
+    """The slowest default adaptation of each kind, with its compile time and its scoring."""
+    for env, shift in ((config.pixel_env, "camera:1"), (config.env, "sensor_gain:0.3")):
         with tempfile.TemporaryDirectory() as folder:
             began = time.perf_counter()
             adapt(PRETRAINED + env, shift=shift, workdir=folder, progress=False)

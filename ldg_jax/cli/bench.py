@@ -4,8 +4,6 @@ import datetime
 import sys
 from typing import Any
 
-from etils import epath
-
 from ldg_jax import settings
 from ldg_jax.bench.config import BenchConfig
 from ldg_jax.bench.plot import plot_stepping
@@ -13,7 +11,7 @@ from ldg_jax.bench.runner import measure, record
 from ldg_jax.bench.timing import Figure
 from ldg_jax.cli.command import Command
 from ldg_jax.cli.table import format_table
-from ldg_jax.files import write_whole
+from ldg_jax.files import as_path, write_whole
 
 _HEADER = ("case", "subject", "note", "unit", "envs", "median", "min to max", "physics steps/s")
 
@@ -38,7 +36,7 @@ def _row(figure: Figure) -> list[str]:
 
 def _bench(**flags: Any) -> None:
     config = settings.build(BenchConfig, flags)
-    folder = epath.Path(config.output)
+    folder = as_path(config.output)
     folder.mkdir(parents=True, exist_ok=True)
     name = f"{config.env}-{datetime.datetime.now():%Y%m%d-%H%M%S}"
     figures: list[Figure] = []

@@ -1,6 +1,7 @@
 """A command whose flags are the fields of config classes."""
 
 import dataclasses
+import re
 import textwrap
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +10,8 @@ from absl import flags
 
 from ldg_jax import settings
 from ldg_jax.errors import InputError, unknown_name
+
+_FLAG = re.compile(r"(?<=^--)[\w-]+")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,10 +37,11 @@ class Command:
         }
 
     def run(self, arguments: list[str]) -> None:
-        """Parses `arguments`, and acts on them."""
+        """Parses `arguments`, and acts on them. `--dry-run` stands for `--dry_run`."""
         if "--help" in arguments or "-h" in arguments:
             print(self.help())
             return
+        arguments = [_FLAG.sub(lambda name: name[0].replace("-", "_"), a) for a in arguments]
         # A registry of our own keeps out the flags that libraries define.
         registry, fields = flags.FlagValues(), self.fields
         others = {}

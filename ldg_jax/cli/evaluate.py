@@ -3,15 +3,13 @@
 import dataclasses
 from typing import Any
 
-from etils import epath
-
 from ldg_jax import settings
 from ldg_jax.cli.command import Command
 from ldg_jax.cli.table import format_table
 from ldg_jax.envs.shifts import Shift
 from ldg_jax.evaluation.results import CellResult, result_path, results_folder
 from ldg_jax.evaluation.suite import EvalConfig, evaluate
-from ldg_jax.files import write_whole
+from ldg_jax.files import as_path, write_whole
 from ldg_jax.policy.storage import load_policy
 from ldg_jax.settings import setting
 
@@ -49,9 +47,12 @@ def _evaluate(run: str, output: str | None = None, **flags: Any) -> None:
     for cell in result.cells:
         if cell.diverged:
             print(f"{cell.name}: {cell.diverged} episodes ended where the simulation diverged")
+        if cell.errors:
+            means = (f"{name} {value:.2f}" for name, value in cell.errors.items())
+            print(f"{cell.name}: {'; '.join(means)}")
         if cell.search_steps:
             print(f"{cell.name}: each search took {cell.search_steps:,.0f} steps in the target")
-    path = epath.Path(output) if output else result_path(results_folder(run), flags)
+    path = as_path(output) if output else result_path(results_folder(run), flags)
     write_whole(path, result.to_json().encode())
     print(f"Saved {path}")
 

@@ -14,7 +14,7 @@ from ldg_jax import settings
 from ldg_jax.cli.command import Command
 from ldg_jax.cli.table import format_table
 from ldg_jax.errors import InputError
-from ldg_jax.runs.directory import RunDirectory
+from ldg_jax.files import as_path
 from ldg_jax.settings import setting
 from ldg_jax.sweeps import local, packing, skypilot
 from ldg_jax.sweeps.file import read_sweep
@@ -56,7 +56,7 @@ def _sweep(file: str, **given: Any) -> None:
         raise InputError(f"checkpoints need a folder or a gs:// bucket, not {place}")
     if pathlib.Path(place).is_file():
         raise InputError(f"workdir must be a folder, and {place} is a file")
-    sweep, workdir = read_sweep(file), RunDirectory(place).path
+    sweep, workdir = read_sweep(file), as_path(place)
     trials = packing.shard(sweep.trials, int(shard[1]), int(shard[2]), flags.machine.pack)
 
     if flags.backend == "skypilot" and not flags.status:
@@ -96,14 +96,7 @@ def _launch(launch: skypilot.Launch, flags: _Flags) -> None:
     print("`sky jobs queue` lists the jobs, and this command with --status shows the trials.")
 
 
-class _Command(Command):
-    def run(self, arguments: list[str]) -> None:
-        """Takes `--dry-run` for `--dry_run`, and so on."""
-        flag = re.compile(r"(?<=^--)[\w-]+")
-        super().run([flag.sub(lambda name: name[0].replace("-", "_"), a) for a in arguments])
-
-
-COMMAND = _Command(
+COMMAND = Command(
     "sweep",
     "Trains, evaluates and adapts every trial of FILE, skipping what is done, and writes a report.",
     _sweep,

@@ -6,7 +6,8 @@ from typing import Any
 from ldg_jax import settings
 from ldg_jax.cli.command import Command
 from ldg_jax.errors import InputError
-from ldg_jax.runs.directory import RunDirectory, read_fields
+from ldg_jax.files import as_path
+from ldg_jax.runs.directory import read_fields
 from ldg_jax.settings import setting
 from ldg_jax.training.config import TrainConfig, parse_fields
 from ldg_jax.training.hosts import HostsConfig
@@ -38,7 +39,7 @@ def _train(
         if workdir is None:
             runs.append((default_workdir(parse_fields(shared | own)), shared | own))
         else:
-            path = RunDirectory(workdir).path
+            path = as_path(workdir)
             runs.append((path / f"seed={own['seed']}" if own else path, shared | own))
     train_many(runs, **placement)
 

@@ -57,6 +57,9 @@ def play(
             return controller.agent.consult_oracle(controller.params, factors)  # type: ignore[attr-defined]
         return controller.latent(now.window) if latent is None else latent
 
+    def errors(envs: EnvState) -> dict[str, jax.Array]:
+        return jax.vmap(task.errors)(env.moment(envs.episode))
+
     def step(now: _Play) -> _Play:
         chosen = choose_latent(now)[scoring.donor]
         action, window = controller.step(now.window, now.envs.observation, chosen)
@@ -71,11 +74,16 @@ def play(
             survived=so_far.survived | (now.playing & survived),
             diverged=so_far.diverged | (now.playing & moved.diverged),
             steps=so_far.steps + now.playing,
+            errors=jax.tree.map(
+                lambda total, error: total + now.playing * error, so_far.errors, errors(now.envs)
+            ),
         )
         return _Play(envs, window, now.playing & ~moved.ended, outcome)
 
     with jax.default_matmul_precision("highest"):
         envs, never = env.reset(key), jnp.zeros(env.num_envs, bool)
-        nothing = Episodes(jnp.zeros(env.num_envs), never, never, never.astype(jnp.int32))
+        zeros = jnp.zeros(env.num_envs)
+        no_errors = dict.fromkeys(errors(envs), zeros)
+        nothing = Episodes(zeros, never, never, never.astype(jnp.int32), no_errors)
         first = _Play(envs, controller.start(envs.observation), ~never, nothing)
         return jax.lax.while_loop(lambda now: now.playing.any(), step, first).outcome

@@ -86,11 +86,7 @@ def _play(policy: Policy, shift: Shift, envs: Sequence[Any], opengl: bool) -> np
 def _poses(envs: Sequence[Any]) -> Any:
     from ldg_jax.physics.kinematics import Poses  # MJX is slow to import.
 
-    def stacked(name: str) -> np.ndarray:
-        column = np.array([getattr(env.physics.data.ptr, name) for env in envs], np.float32)
-        return column.reshape(*column.shape[:2], 3, 3) if name.endswith("xmat") else column
-
-    return Poses(*map(stacked, Poses._fields))
+    return Poses.of(*(env.physics.data.ptr for env in envs))
 
 
 @jax.jit

@@ -125,7 +125,7 @@ def _play(policy: Policy, worlds: Sequence[ShiftedGymnasium], seeds: Sequence[in
 
 
 def _joined(parts: Sequence[Episodes]) -> Episodes:
-    return Episodes(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
+    return jax.tree.map(lambda *columns: np.concatenate(columns), *parts)
 
 
 def play_in_gymnasium(policy: Policy, shift: Shift, episodes: int, seed: int) -> Episodes:

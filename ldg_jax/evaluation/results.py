@@ -11,8 +11,8 @@ from etils import epath
 from scipy.special import stdtrit
 
 from ldg_jax.evaluation.protocols import Cell
+from ldg_jax.files import as_path
 from ldg_jax.policy.storage import PRETRAINED
-from ldg_jax.runs.directory import RunDirectory
 
 
 class Episodes(NamedTuple):
@@ -24,6 +24,8 @@ class Episodes(NamedTuple):
     diverged: Any
     """Whether the simulation failed, which ends an episode."""
     steps: Any
+    errors: Any = None
+    """By name, the sum over its steps of each of `Task.errors`, where the referee knows them."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,6 +43,8 @@ class CellResult:
     returns: list[float]
     search_steps: float | None = None
     """SO-CMA's sample cost: the mean steps in the target physics before a scored episode."""
+    errors: dict[str, float] = dataclasses.field(default_factory=dict)
+    """The mean over all steps of each of `Task.errors`, such as the tracking error."""
 
     @classmethod
     def summarize(cls, cell: Cell, episodes: Episodes) -> "CellResult":
@@ -58,6 +62,10 @@ class CellResult:
             diverged=int(episodes.diverged.sum()),
             paper=cell.paper,
             returns=returns.tolist(),
+            errors={
+                name: float(sums.sum() / episodes.steps.sum())
+                for name, sums in (episodes.errors or {}).items()
+            },
         )
 
 
@@ -83,7 +91,7 @@ def results_folder(run: str) -> epath.Path:
     """Where the results of a run, a shipped policy or a policy file belong."""
     if run.startswith(PRETRAINED):
         return epath.Path("runs") / run.replace(":", "-").lower()
-    path = RunDirectory(run).path
+    path = as_path(run)
     return path if path.is_dir() else path.parent / path.stem
 
 

@@ -1,6 +1,7 @@
 """Chooses the cells of an evaluation, and who plays them."""
 
 import dataclasses
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ from ldg_jax.evaluation import gymnasium_referee, protocols
 from ldg_jax.evaluation.batched import Scoring, play
 from ldg_jax.evaluation.control_referee import play_in_dm_control
 from ldg_jax.evaluation.protocols import FULL_RANGE_EPISODES, Cell
-from ldg_jax.evaluation.results import CellResult, Episodes, Evaluation
+from ldg_jax.evaluation.results import CellResult, Evaluation
 from ldg_jax.physics.profiles import PROFILES
 from ldg_jax.physics.selection import ENGINES
 from ldg_jax.policy.policy import Policy
@@ -146,7 +147,7 @@ def _play_batched(
         key, privileged = jax.random.key(config.seed), config.latent == "privileged"
         played = jax.device_get(play(policy.controller, env, key, scoring, latent, privileged))
         for cell, own in zip(together, np.arange(env.num_envs).reshape(-1, episodes), strict=True):
-            result = CellResult.summarize(cell, Episodes(*(column[own] for column in played)))
+            result = CellResult.summarize(cell, jax.tree.map(operator.itemgetter(own), played))
             cost = None if costs is None else float(costs[own].mean())
             results[cell] = dataclasses.replace(result, search_steps=cost)
     return [results[cell] for cell in cells]

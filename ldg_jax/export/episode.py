@@ -14,7 +14,7 @@ from ldg_jax.evaluation.suite import Shifts, own_cells
 from ldg_jax.policy.policy import Controller, Policy
 
 
-class Recording(NamedTuple):
+class Footage(NamedTuple):
     """What the policy acted on at each step, and what came of it: [steps, ...]."""
 
     qpos: np.ndarray
@@ -39,27 +39,27 @@ def stage(policy: Policy, shift: Shift, seed: int) -> VectorEnv:
     return shifted_env(world, [shift], [1 + shift.foreign_latent], seed)
 
 
-def record(policy: Policy, shift: Shift, steps: int, seed: int) -> Recording:
+def record(policy: Policy, shift: Shift, steps: int, seed: int) -> Footage:
     """The first `steps` steps, or fewer if the episode ends."""
     env = stage(policy, shift, seed)
     donor = Scoring.of([shift], env.num_envs).donor
     played = jax.device_get(_play(policy.controller, env, jax.random.key(seed), donor, steps))
     length = played.ended.argmax() + 1 if played.ended.any() else steps
-    return Recording(*(column[:length] for column in played))
+    return Footage(*(column[:length] for column in played))
 
 
 @functools.partial(jax.jit, static_argnames="steps")
 def _play(
     controller: Controller, env: VectorEnv, key: jax.Array, donor: jax.Array, steps: int
-) -> Recording:
-    def step(carry: Any, _: None) -> tuple[Any, Recording]:
+) -> Footage:
+    def step(carry: Any, _: None) -> tuple[Any, Footage]:
         envs, window = carry
         latent = controller.latent(window)[donor]
         action, window = controller.step(window, envs.observation, latent)
         following, moved = env.step(envs, action)
         before = envs.episode.physics.qpos, envs.episode.goal, envs.observation, latent
         after = moved.reward, moved.ended, moved.terminated, moved.diverged
-        return (following, window), Recording(*(x[0] for x in (*before, *after)))
+        return (following, window), Footage(*(x[0] for x in (*before, *after)))
 
     with jax.default_matmul_precision("highest"):
         envs = env.reset(key)

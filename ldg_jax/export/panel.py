@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ldg_jax.envs.shifts import Shift
-from ldg_jax.export.episode import Recording
+from ldg_jax.export.episode import Footage
 from ldg_jax.export.scenery import Scenery
 
 _PAPER, _INK, _FAINT, _ALERT = "#14171c", "#f0f2f5", "#8b93a1", "#ff5a4d"
@@ -44,29 +44,29 @@ class Panel:
         self,
         name: str,
         shift: Shift,
-        recording: Recording,
+        footage: Footage,
         scenery: Scenery,
         period: float,
         seconds: float,
         side: tuple[int, int],
     ) -> None:
-        self._name, self._shift, self._recording, self._scenery = name, shift, recording, scenery
+        self._name, self._shift, self._footage, self._scenery = name, shift, footage, scenery
         self._period, self._seconds, self._side = period, seconds, side
         self._unit = max(8, side[0] // 28)
         """The height of the text, and the margin."""
-        self._sees = recording.observation.ndim == 4
-        self._events = events(shift, len(recording.reward))
+        self._sees = footage.observation.ndim == 4
+        self._events = events(shift, len(footage.reward))
         self._blank, self._chart = self._draw_chart(False), self._draw_chart(True)
 
     def pictures(self, time: float) -> tuple[np.ndarray, np.ndarray]:
         """The robot and its side picture. An episode that has ended stands still."""
-        step = min(int(time / self._period + 1e-6), len(self._recording.reward) - 1)
+        step = min(int(time / self._period + 1e-6), len(self._footage.reward) - 1)
         return self._robot(step), self._seen(step) if self._sees else self._traced(step)
 
     def _robot(self, step: int) -> np.ndarray:
-        recording, shift, unit = self._recording, self._shift, self._unit
+        footage, shift, unit = self._footage, self._shift, self._unit
         dead = shift.dead_motor if step >= shift.failure_step else None
-        picture = self._scenery.picture(recording.qpos[step], recording.goal[step], dead)
+        picture = self._scenery.picture(footage.qpos[step], footage.goal[step], dead)
         image = Image.fromarray(picture)
         draw, font = ImageDraw.Draw(image), _font(unit)
 
@@ -79,14 +79,14 @@ class Panel:
 
         caption(self._name, 0.6 * unit)
         caption(str(shift), 2.2 * unit)
-        status = f"{step * self._period:.1f} s, return {recording.reward[: step + 1].sum():z,.0f}"
+        status = f"{step * self._period:.1f} s, return {footage.reward[: step + 1].sum():z,.0f}"
         caption(status, image.height - 1.8 * unit)
         if self._scenery.has_stand_ins:
             caption("meshes are drawn as primitives", 3.8 * unit, _FAINT)
         recent = [at for at in self._events if 0 <= (step - at) * self._period < 1]
         news = ", ".join(self._events[max(recent)]) if recent else ""
-        if recording.diverged[step] or recording.terminated[step]:
-            news = "the simulation diverged" if recording.diverged[step] else "episode terminated"
+        if footage.diverged[step] or footage.terminated[step]:
+            news = "the simulation diverged" if footage.diverged[step] else "episode terminated"
         if news:
             caption(news, image.height - 3.4 * unit, _ALERT)
         return np.asarray(image)
@@ -94,7 +94,7 @@ class Panel:
     def _seen(self, step: int) -> np.ndarray:
         (width, height), image = self._side, self._blank.copy()
         size = max(1, min(width, height - 3 * self._unit))
-        frame = Image.fromarray(self._recording.observation[step])
+        frame = Image.fromarray(self._footage.observation[step])
         frame = frame.resize((size, size), Image.Resampling.NEAREST)
         image.paste(frame, ((width - size) // 2, height - size - self._unit // 2))
         return np.asarray(image)
@@ -112,13 +112,13 @@ class Panel:
     def _draw_chart(self, with_lines: bool) -> Image.Image:
         (width, height), unit, scale = self._side, self._unit, _OVERSAMPLING
         series, title = (
-            self._recording.latent[:, :_MOST_LANES],
+            self._footage.latent[:, :_MOST_LANES],
             "z, the policy's view of its physics",
         )
-        if self._recording.latent.shape[1] > _MOST_LANES:
+        if self._footage.latent.shape[1] > _MOST_LANES:
             title = f"z, its first {_MOST_LANES} dimensions"
         elif not series.size:
-            series, title = self._recording.reward[:, None], "reward (this policy has no z)"
+            series, title = self._footage.reward[:, None], "reward (this policy has no z)"
         image = Image.new("RGB", (scale * width, scale * height), _PAPER)
         top, bottom = 2.4 * unit, height - 1.8 * unit
         if with_lines:

@@ -48,9 +48,7 @@ class Scenery:
         data.qpos[:] = qpos
         for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight):
             stage(model, data)
-        fields = ((name, np.float32(getattr(data, name))) for name in Poses._fields)
-        poses = Poses(*(x.reshape(1, -1, 3, 3) if "mat" in name else x[None] for name, x in fields))
-        return np.asarray(self._render(self._view(dead_motor), poses))[0]
+        return np.asarray(self._render(self._view(dead_motor), Poses.of(data)))[0]
 
     def _make_view(self, dead_motor: int | None) -> View:
         model, look = self._model, Look.of(self._model)

@@ -96,10 +96,10 @@ def render(
     periods = [policy.agent.task.control_period * policy.action_repeat for _, policy, _ in cast]
     failures = [one.scored_from * period for (*_, one), period in zip(cast, periods, strict=True)]
     seconds = config.seconds or max(15, max(failures) + 5)
-    recordings, lengths = [], []
+    reels, lengths = [], []
     for (_, policy, one), period in zip(cast, periods, strict=True):
         steps = math.ceil(min(seconds / period, policy.agent.task.episode_steps))
-        recordings.append(played := record(policy, one, steps, config.seed))
+        reels.append(played := record(policy, one, steps, config.seed))
         fell = played.terminated[-1] or played.diverged[-1]
         lengths.append(len(played.reward) * period + _LAST_LOOK * bool(fell))
     seconds = min(seconds, max(lengths))
@@ -107,7 +107,7 @@ def render(
     alone, panels, takes = len(cast) == 1, [], []
     side = width, height if alone else height // 3 * 2
     for (name, _, one), played, scenery, period in zip(
-        cast, recordings, sceneries, periods, strict=True
+        cast, reels, sceneries, periods, strict=True
     ):
         panels.append(Panel(name, one, played, scenery, period, seconds, side))
         total = float(played.reward.sum())

@@ -4,10 +4,11 @@ import contextlib
 import copy
 import io
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import mujoco
+import numpy as np
 
 from ldg_jax.physics.engine import Fields
 
@@ -28,6 +29,16 @@ class Poses(NamedTuple):
     site_xmat: jax.Array
     cam_xpos: jax.Array
     cam_xmat: jax.Array
+
+    @classmethod
+    def of(cls, *simulations: mujoco.MjData) -> "Poses":
+        """Read from C MuJoCo, with a leading axis for the simulations."""
+
+        def stacked(name: str) -> Any:
+            column = np.array([getattr(data, name) for data in simulations], np.float32)
+            return column.reshape(*column.shape[:2], 3, 3) if name.endswith("xmat") else column
+
+        return cls(*map(stacked, cls._fields))
 
 
 class Kinematics:

@@ -9,7 +9,7 @@ import yaml
 from etils import epath
 
 from ldg_jax.errors import InputError
-from ldg_jax.files import is_local, read_mapping, write_whole
+from ldg_jax.files import as_path, read_mapping, write_whole
 
 FORMAT_VERSION = 2
 """Version 2 only adds to version 1: fields with defaults, and arrays that may be absent."""
@@ -39,12 +39,16 @@ def read_fields(path: epath.PathLike) -> dict[str, Any]:
     return {name: value for name, value in read_mapping(path).items() if name not in _BOOKKEEPING}
 
 
+def is_adaptation(fields: Mapping[str, Any]) -> bool:
+    """Whether a stored config is that of `ldg adapt`, and not of a training run."""
+    return "source" in fields
+
+
 class RunDirectory:
     """Paths in a run directory, which need not exist yet."""
 
     def __init__(self, path: epath.PathLike) -> None:
-        path = epath.Path(path)
-        self.path = path.expanduser() if is_local(path) else path
+        self.path = as_path(path)
         self.config = self.path / "config.yaml"
         self.metrics = self.path / "metrics.jsonl"
         self.tensorboard = self.path / "tensorboard"

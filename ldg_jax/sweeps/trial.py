@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from etils import epath
 
+from ldg_jax.adaptation import run as adaptation
 from ldg_jax.errors import InputError
 from ldg_jax.evaluation.results import result_path
 from ldg_jax.runs.directory import RunDirectory
 from ldg_jax.runs.metrics import read_metrics
-from ldg_jax.settings import as_text
-from ldg_jax.training.run import check_resumable
+from ldg_jax.training import run as training
 
 
 class Trial(NamedTuple):
@@ -69,7 +69,7 @@ def status(trial: Trial, workdir: epath.Path) -> Status:
 
 def _progress(trial: Trial, workdir: epath.Path) -> Status:
     run = RunDirectory(workdir / trial.name)
-    if not (_check_adaptation if trial.adapts else check_resumable)(run, trial.fields):
+    if not (adaptation if trial.adapts else training).check_resumable(run, trial.fields):
         return Status(trial.name, "waiting")
     last = (read_metrics(run) or [{"step": 0}])[-1]
     now = Status(trial.name, "started", int(last["step"]), last.get("episode_return"))
@@ -82,16 +82,6 @@ def _progress(trial: Trial, workdir: epath.Path) -> Status:
         return now._replace(state="trained")
     score = _number(results[0], "cells", 0, "mean") if results else None
     return now._replace(state="done", evaluated=score)
-
-
-def _check_adaptation(run: RunDirectory, given: dict[str, Any]) -> dict[str, Any] | None:
-    stored = run.stored_fields()
-    for name, value in given.items():
-        if stored and (found := stored.get(name, value)) != value:
-            raise InputError(
-                f"{run.path} holds a run whose {name} is {as_text(found)}, not {as_text(value)}"
-            )
-    return stored
 
 
 def _number(path: epath.Path, *keys: str | int) -> float | None:

@@ -16,7 +16,7 @@ from ldg_jax.methods.distill import Teacher
 from ldg_jax.policy.policy import Policy
 from ldg_jax.policy.storage import load_policy, save_policy
 from ldg_jax.runs.claim import claim
-from ldg_jax.runs.directory import RunDirectory, read_fields
+from ldg_jax.runs.directory import RunDirectory, is_adaptation, read_fields
 from ldg_jax.runs.interrupts import deferred_signals
 from ldg_jax.runs.progress import Progress
 from ldg_jax.training import hosts, robot_copy
@@ -164,7 +164,7 @@ def check_resumable(run: RunDirectory, given: Mapping[str, Any]) -> dict[str, An
     stored = run.stored_fields()
     if stored is None:
         return None
-    if "source" in stored:
+    if is_adaptation(stored):
         raise InputError(f"{run.path} holds an adapted policy, not a training run")
     robot_copy.restore(run, stored)
     stored = settings.flatten(build_config(stored))

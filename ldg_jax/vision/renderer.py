@@ -81,9 +81,7 @@ class Renderer:
         return tiles.to_images(packed, self.size)
 
     def _bake(self, look: Look) -> View:
-        data = at_rest(self._model)
-        poses = Poses(*(np.float32(getattr(data, name))[None] for name in Poses._fields))
-        poses = poses._replace(xmat=poses.xmat.reshape(1, -1, 3, 3))
+        poses = Poses.of(at_rest(self._model))
         offsets = (np.indices((_SAMPLES, _SAMPLES)).reshape(2, -1, 1, 1) + 0.5) / _SAMPLES
         ray = self._rays(look, tiles.pixel_grid(self.size)[:, None] + offsets)
         canvas = Canvas(sky_color(look.sky, ray, self._pixel), jnp.full(ray.x.shape, FAR))

@@ -128,6 +128,18 @@ def test_eval_prints_a_table_and_keeps_each_result(tiny_run, tmp_path, capsys):
     ]
 
 
+def test_a_flags_path_may_start_at_home_and_its_name_may_have_hyphens(
+    tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    flags = ["--shift=mass:30", "--episodes=2", "--output=~/scores.json"]
+    assert run(["eval", "pretrained:hopper", *flags]) == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["scores.json"]
+    assert run(["train", "--num-envs=0"]) == 2
+    assert "num_envs must be at least 1" in capsys.readouterr().err
+
+
 def test_make_passes_its_variables_as_text_and_ignores_the_environments():
     def command(*variables, **environment):
         arguments = ["make", "--dry-run", "--old-file=.venv/installed", "train", *variables]

@@ -241,7 +241,9 @@ blueprint._KNOWN.clear()
 policy = ldg_jax.load_policy("run/policy/policy.npz")
 save_policy(RunDirectory("copy").policy, policy.fields, None, policy.params)
 blueprint._KNOWN.clear()
-assert len(ldg_jax.evaluate("copy", episodes=1).cells) == 6
+cells = ldg_jax.evaluate("copy", episodes=1).cells
+assert len(cells) == 6
+assert 0 < cells[2].errors["velocity error, m/s"] < 3
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     run, given = RunDirectory(workdir), {"env": str(moved / "bot.yaml")}

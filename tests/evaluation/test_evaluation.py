@@ -1,3 +1,9 @@
+import ctypes.util
+import json
+import os
+import subprocess
+import sys
+
 import jax
 import mujoco
 import numpy as np
@@ -137,3 +143,21 @@ def test_a_second_evaluation_compiles_nothing():
     compiled = play._cache_size()
     ldg_jax.evaluate("pretrained:hopper", "mass:40", episodes=2, seed=1)
     assert play._cache_size() == compiled
+
+
+def test_errors_are_means_over_all_steps():
+    returns, steps = np.zeros(2), np.array([10, 30])
+    played = Episodes(returns, returns > 0, returns > 0, steps, {"miss": np.array([20.0, 20.0])})
+    assert CellResult.summarize(Cell("", Shift()), played).errors == {"miss": 1.0}
+
+
+@pytest.mark.skipif(not ctypes.util.find_library("OSMesa"), reason="OpenGL needs libosmesa6")
+def test_a_shipped_policy_plays_on_dm_controls_own_frames(tmp_path):
+    command = "eval pretrained:cartpole-swingup --referee=opengl --episodes=1 --output=out.json"
+    subprocess.run(
+        [sys.executable, "-m", "ldg_jax", *command.split()],
+        cwd=tmp_path,
+        env=os.environ | {"MUJOCO_GL": "osmesa"},
+        check=True,
+    )
+    assert json.loads((tmp_path / "out.json").read_text())["cells"][0]["mean"] > 700

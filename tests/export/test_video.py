@@ -13,7 +13,7 @@ from ldg_jax.envs.shifts import Shift
 from ldg_jax.errors import InputError
 from ldg_jax.evaluation.suite import evaluate
 from ldg_jax.export.encoding import encoder_for
-from ldg_jax.export.episode import Recording
+from ldg_jax.export.episode import Footage
 from ldg_jax.export.panel import Panel, events
 from ldg_jax.export.scenery import replace_meshes
 from ldg_jax.export.video import render
@@ -55,7 +55,7 @@ def test_a_pixel_policy_shows_what_it_sees():
             return np.zeros((96, 128, 3), np.uint8)
 
     seen, nothing = np.uint8([[0, 200, 0], [0, 0, 200]])[:, None, None].repeat(8, 1), np.zeros(2)
-    recording = Recording(nothing, nothing, seen.repeat(8, 2), np.zeros((2, 0)), *[nothing] * 4)
+    recording = Footage(nothing, nothing, seen.repeat(8, 2), np.zeros((2, 0)), *[nothing] * 4)
     panel = Panel("run", Shift(), recording, Blank(), 0.5, 2, (128, 96))
     middles = [panel.pictures(time)[1][56, 64].tolist() for time in (0.4, 0.5, 2)]
     assert middles == [[0, 200, 0], [0, 0, 200], [0, 0, 200]]

@@ -1,27 +1,40 @@
-"""A run that format version 1 wrote must open whole in every later release."""
+"""Runs that each format version wrote must open whole in every later release."""
 
 import json
 import pathlib
 import shutil
 
 import numpy as np
+import pytest
 
 import ldg_jax
 
-STORED = pathlib.Path(__file__).parent / "format_1"
+STORED = pathlib.Path(__file__).parent
 
 
-def test_its_policy_gives_the_actions_that_it_gave():
-    policy = ldg_jax.load_policy(STORED / "run")
-    recorded = json.loads((STORED / "actions.json").read_text())
-    state = policy.reset(recorded["observations"][0])
-    for observation, expected in zip(recorded["observations"], recorded["actions"], strict=True):
+def assert_acts_as_it_did(run, observations, actions):
+    policy = ldg_jax.load_policy(STORED / run)
+    state = policy.reset(observations[0])
+    for observation, expected in zip(observations, actions, strict=True):
         action, state = policy.act(state, observation)
         np.testing.assert_allclose(action, expected, atol=1e-5)
 
 
-def test_it_resumes_from_its_checkpoint(tmp_path):
-    workdir = shutil.copytree(STORED / "run", tmp_path / "run")
+def test_a_policy_of_version_1_gives_the_actions_that_it_gave():
+    recorded = json.loads((STORED / "format_1" / "actions.json").read_text())
+    assert_acts_as_it_did("format_1/run", **recorded)
+
+
+@pytest.mark.parametrize("name", ["pixels", "robot", "retouched", "recalibrated"])
+def test_a_policy_of_version_2_gives_the_actions_that_it_gave(name):
+    recorded = np.load(STORED / "format_2" / "actions.npz")
+    columns = recorded[f"{name}.observations"], recorded[f"{name}.actions"]
+    assert_acts_as_it_did(f"format_2/{name}", *columns)
+
+
+@pytest.mark.parametrize("run", ["format_1/run", "format_2/pixels"])
+def test_it_resumes_from_its_checkpoint(run, tmp_path):
+    workdir = shutil.copytree(STORED / run, tmp_path / "run")
     before = (workdir / "metrics.jsonl").read_text().splitlines()
     ldg_jax.train(workdir=workdir, progress=False)
     after = (workdir / "metrics.jsonl").read_text().splitlines()

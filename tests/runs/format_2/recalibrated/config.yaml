@@ -1,0 +1,35 @@
+format_version: 2
+source: ../format_1/run
+env: hopper
+shift: sensor_gain:0.5
+data: null
+source_data: null
+method: ila
+preset: tiny
+seed: 0
+episodes: 16
+episode_steps: 32
+match_statistics: true
+pretrain_steps: 40
+pretrain_rate: 0.003
+steps: 0
+batch_size: 32
+learning_rate: 0.01
+optimizer: adam
+width: 16
+distance_weight: 1.0
+adversarial_weight: 0.0
+forward_weight: 1.0
+inverse_weight: 0.0
+dynamics_rate: null
+likelihood: true
+shift_pixels: 0
+safe: false
+max_action_gap: 0.1
+check_every: 20
+score_episodes: 0
+score_every: 0
+referee: batched
+digest: 7d26d5232b018555
+versions: {ldg-jax: 0.1.0, jax: 0.12.1, flax: 0.12.12, optax: 0.2.9, orbax-checkpoint: 0.12.13,
+  mujoco: 4.2.0, gymnasium: 1.4.0, numpy: 2.6.0}

@@ -1,0 +1,35 @@
+format_version: 2
+source: pixels
+env: reach
+shift: background:1
+data: null
+source_data: null
+method: ila
+preset: tiny
+seed: 0
+episodes: 16
+episode_steps: 32
+match_statistics: true
+pretrain_steps: 40
+pretrain_rate: 0.001
+steps: 0
+batch_size: 32
+learning_rate: 0.0001
+optimizer: adam
+width: 16
+distance_weight: 1.0
+adversarial_weight: 0.0
+forward_weight: 1.0
+inverse_weight: 1.0
+dynamics_rate: null
+likelihood: false
+shift_pixels: 0
+safe: false
+max_action_gap: 0.1
+check_every: 20
+score_episodes: 0
+score_every: 0
+referee: batched
+digest: c2f858392561f6a1
+versions: {ldg-jax: 0.1.0, jax: 0.12.1, flax: 0.12.12, optax: 0.2.9, orbax-checkpoint: 0.12.13,
+  mujoco: 4.2.0, gymnasium: 1.4.0, numpy: 2.6.0}
