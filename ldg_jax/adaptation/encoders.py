@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 
 from ldg_jax.envs.perception import Affine
@@ -69,7 +70,10 @@ class PixelEncoder(Encoder):
 
 
 class SensorEncoder(Encoder):
-    """An `Affine` on observations that are standardised as the source's. So are its latents."""
+    """An `Affine` on the measured observations, standardised as the source's. So are its latents.
+
+    Commands, and whatever else comes from no sensor, pass by it.
+    """
 
     mean: jax.Array
     spread: jax.Array
@@ -81,15 +85,22 @@ class SensorEncoder(Encoder):
         """See `Encoder`."""
         return self.agent.config.history
 
+    @property
+    def measured(self) -> np.ndarray:
+        """The indices of the observations that it corrects."""
+        return np.flatnonzero(self.agent.task.measured)
+
     def __call__(self, params: Affine, stacks: jax.Array) -> jax.Array:
         """See `Encoder`."""
-        return params((stacks[:, 0] - self.mean) / self.spread)
+        return params((stacks[:, 0, self.measured] - self.mean) / self.spread)
 
     def physics(self, params: Affine, observations: jax.Array, actions: jax.Array) -> jax.Array:
         """LDG's z. It explains heavier legs, so that the correction need not. It is not aligned."""
         pairs = jnp.concatenate([self.correction(params)(observations), actions], axis=-1)
         latent = self.agent.infer(self.frozen, self.agent.window_from_replay(pairs)).mean
-        return jax.lax.stop_gradient(jax.nn.standardize(latent) if latent.size else latent)
+        latent = jax.lax.stop_gradient(jax.nn.standardize(latent) if latent.size else latent)
+        late = self.agent.task.latency[1]  # These earlier actions may be the ones that act now.
+        return jnp.concatenate([latent, actions[:, ::-1][:, :late].reshape(len(latent), -1)], 1)
 
     def log_volume(self, params: Affine) -> jax.Array:
         """See `Encoder`."""
@@ -98,9 +109,13 @@ class SensorEncoder(Encoder):
     def correction(self, params: Affine) -> Affine:
         """`params` as a map of raw observations."""
         matrix = self.spread[:, None] * params.matrix / self.spread
-        return Affine(matrix, self.spread * params.offset + self.mean - matrix @ self.mean)
+        offset = self.spread * params.offset + self.mean - matrix @ self.mean
+        whole, own = Affine.identity(self.agent.task.observation_size), self.measured
+        return Affine(
+            whole.matrix.at[np.ix_(own, own)].set(matrix), whole.offset.at[own].set(offset)
+        )
 
     def params_of(self, correction: Affine) -> Affine:
-        """The inverse of `correction`."""
+        """For a map of the raw measured observations."""
         matrix = correction.matrix * self.spread / self.spread[:, None]
         return Affine(matrix, (correction(self.mean) - self.mean) / self.spread)

@@ -102,14 +102,15 @@ class SensorSubject(Subject):
 
     def __init__(self, policy: Policy, source: Recording) -> None:
         assert isinstance(policy.agent, StateAgent)
-        seen = source.observations
+        seen = source.observations[:, policy.agent.task.measured]
         mean, spread = jax.device_put((seen.mean(axis=0), seen.std(axis=0) + np.float32(1e-4)))
         encoder = SensorEncoder(mean, spread, policy.params, policy.agent)
         super().__init__(encoder, Affine.identity(seen.shape[1]))
 
     def corrections(self, source: Recording, target: Recording) -> list[Any]:
         """See `Subject`."""
-        return matching.match_sensors(source.observations, target.observations)
+        own = self.encoder.measured
+        return matching.match_sensors(source.observations[:, own], target.observations[:, own])
 
     def start(self, correction: Correction) -> Params:
         """See `Subject`."""

@@ -44,6 +44,21 @@ def test_miscalibrated_sensors_are_repaired_and_good_ones_left_alone(tmp_path):
     assert same.policy.controller.correction is None
 
 
+def test_a_robots_commands_and_last_action_pass_by_the_correction(tmp_path):
+    (tmp_path / "bot.yaml").write_text(
+        "model: package://gymnasium/envs/mujoco/assets/hopper.xml\n"
+        "goal: velocity\nlatency_steps: [0, 1]\nepisode_steps: 40"
+    )
+    fields = settings.flatten(resolve({"env": str(tmp_path / "bot.yaml"), "preset": "tiny"}))
+    policy = Policy(fields, jax.jit(get_method(fields).agent().init)(jax.random.key(0)))
+    quick = {"preset": "tiny", "safe": False, "score_episodes": 0, "progress": False}
+    result = ldg_jax.adapt(policy, shift="sensor_gain:0.5", workdir=tmp_path / "out", **quick)
+    given = np.random.default_rng(0).normal(size=(4, *policy.observation_shape)).astype(np.float32)
+    corrected = result.policy.controller.correction(given)
+    np.testing.assert_array_equal(corrected[:, -6:], given[:, -6:])
+    assert np.abs(corrected - given)[:, :-6].max() > 0.1
+
+
 def walks(seed, smooth=False, offset=0.0):
     """A point that its actions push about, seen with an offset."""
     rng = np.random.default_rng(seed)
