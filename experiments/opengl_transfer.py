@@ -27,6 +27,7 @@ def record(task: str, repeat: int, path: pathlib.Path) -> None:
         frames.append(env.physics.render(84, 84, camera_id=0))
         for _ in range(repeat):
             env.step(action)
+    env.physics.free()
     np.savez(path, observations=np.stack(frames), actions=actions, episode_starts=starts)
 
 

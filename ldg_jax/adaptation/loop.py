@@ -111,8 +111,8 @@ class Loop:
         if config.likelihood and not self._pretrain():  # A distance needs no model.
             return None
         chance, reference = jax.device_get(_chance_distance(self._aligner))
-        margin = _DISTANCE_MARGIN + _NOISE_MARGINS * abs(float(chance))
-        margin = config.safe * (_LIKELIHOOD_MARGIN if config.likelihood else margin)
+        alike = _DISTANCE_MARGIN + _NOISE_MARGINS * abs(float(chance))
+        margin = config.safe * (_LIKELIHOOD_MARGIN if config.likelihood else alike)
         # Under this misfit, nothing could be clearly better. A likelihood has no such floor.
         floor = margin if config.safe and not config.likelihood else -math.inf
 
@@ -141,7 +141,7 @@ class Loop:
         }
         return Outcome(
             None if kept is before else self._subject.adapted(kept.params, kept.correction),
-            facts | {"margin": margin},
+            facts | {"margin": margin, "partial": not config.likelihood and kept.misfit > alike},
             {"source": reference.latent, "before": before.latents, "after": kept.latents},
         )
 

@@ -39,6 +39,8 @@ def _adapt(run: str, **flags: Any) -> None:
         )
     elif not verdict["adapted"]:
         print("No change was clearly better on held-out data.")
+    elif verdict.get("partial"):
+        print("The two sides still differ, so check the policy before you deploy it.")
     print(f"The {'adapted' if verdict['adapted'] else 'unchanged'} policy is in {workdir}.")
 
 

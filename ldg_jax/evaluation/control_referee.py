@@ -80,6 +80,8 @@ def _play(policy: Policy, shift: Shift, envs: Sequence[Any], opengl: bool) -> np
             ]
             returns += [step.reward for step in steps]
         observation = observe(steps)
+    for env in envs:  # Left until Python exits, an OpenGL context prints tracebacks.
+        env.physics.free()
     return returns
 
 

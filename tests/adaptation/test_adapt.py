@@ -92,6 +92,13 @@ def test_any_encoder_adapts_between_recordings_of_like_behaviour(smooth, tmp_pat
     result = adapt_function(tmp_path, walks(1, smooth, 1.0), walks(0, smooth))
     np.testing.assert_allclose(result.params, -1, atol=0.25)
     assert result.verdict["distance_after"] < result.verdict["distance_before"] / 5
+    assert not result.verdict["partial"]
+
+
+def test_the_verdict_says_when_a_repair_is_partial(tmp_path):
+    verdict = adapt_function(tmp_path, walks(1, offset=2.0), walks(0), steps=60).verdict
+    assert verdict["adapted"]
+    assert verdict["partial"]
 
 
 def test_the_papers_critic_alone_aligns_too(tmp_path):

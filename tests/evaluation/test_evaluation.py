@@ -154,10 +154,12 @@ def test_errors_are_means_over_all_steps():
 @pytest.mark.skipif(not ctypes.util.find_library("OSMesa"), reason="OpenGL needs libosmesa6")
 def test_a_shipped_policy_plays_on_dm_controls_own_frames(tmp_path):
     command = "eval pretrained:cartpole-swingup --referee=opengl --episodes=1 --output=out.json"
-    subprocess.run(
+    done = subprocess.run(
         [sys.executable, "-m", "ldg_jax", *command.split()],
         cwd=tmp_path,
         env=os.environ | {"MUJOCO_GL": "osmesa"},
-        check=True,
+        capture_output=True,
+        text=True,
     )
+    assert (done.returncode, done.stderr) == (0, "")
     assert json.loads((tmp_path / "out.json").read_text())["cells"][0]["mean"] > 700
