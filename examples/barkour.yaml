@@ -5,7 +5,7 @@ keyframe: standing
 command_steps: 500
 
 goal: velocity
-command_forward: [0.0, 1.0]  # With as much reverse as forward, it settles for shuffling.
+command_forward: [0.0, 1.0]
 command_sideways: [-0.2, 0.2]
 command_turn: [-1.0, 1.0]
 healthy_height: [0.13, 0.5]
