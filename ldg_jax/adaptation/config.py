@@ -84,6 +84,7 @@ _STATE = {
     "batch_size": 256,
     "learning_rate": 1e-2,
     "likelihood": True,
+    "distance_weight": 5.0,
     "inverse_weight": 0.0,
     "check_every": 500,
 }

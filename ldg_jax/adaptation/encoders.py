@@ -70,13 +70,15 @@ class PixelEncoder(Encoder):
 
 
 class SensorEncoder(Encoder):
-    """An `Affine` on the measured observations, standardised as the source's. So are its latents.
+    """An `Affine` from the target's measured observations, whitened, to the source's, standardised.
 
-    Commands, and whatever else comes from no sensor, pass by it.
+    Commands, and whatever else comes from no sensor, pass by it. Without the whitening, updates
+    would crawl where sensors nearly repeat each other, as a hopper's joints do.
     """
 
-    mean: jax.Array
-    spread: jax.Array
+    whitening: Affine
+    restoring: Affine
+    """From latents to the source's own units."""
     frozen: AgentParams
     agent: StateAgent = struct.field(pytree_node=False)
 
@@ -92,7 +94,7 @@ class SensorEncoder(Encoder):
 
     def __call__(self, params: Affine, stacks: jax.Array) -> jax.Array:
         """See `Encoder`."""
-        return params((stacks[:, 0, self.measured] - self.mean) / self.spread)
+        return params(self.whitening(stacks[:, 0, self.measured]))
 
     def physics(self, params: Affine, observations: jax.Array, actions: jax.Array) -> jax.Array:
         """LDG's z. It explains heavier legs, so that the correction need not. It is not aligned."""
@@ -104,18 +106,19 @@ class SensorEncoder(Encoder):
 
     def log_volume(self, params: Affine) -> jax.Array:
         """See `Encoder`."""
-        return jnp.linalg.slogdet(params.matrix)[1]
+        return jnp.linalg.slogdet(self._raw(params).matrix)[1]
 
     def correction(self, params: Affine) -> Affine:
-        """`params` as a map of raw observations."""
-        matrix = self.spread[:, None] * params.matrix / self.spread
-        offset = self.spread * params.offset + self.mean - matrix @ self.mean
+        """`params` as a map of whole, raw observations."""
         whole, own = Affine.identity(self.agent.task.observation_size), self.measured
+        raw = self._raw(params)
         return Affine(
-            whole.matrix.at[np.ix_(own, own)].set(matrix), whole.offset.at[own].set(offset)
+            whole.matrix.at[np.ix_(own, own)].set(raw.matrix), whole.offset.at[own].set(raw.offset)
         )
 
     def params_of(self, correction: Affine) -> Affine:
         """For a map of the raw measured observations."""
-        matrix = correction.matrix * self.spread / self.spread[:, None]
-        return Affine(matrix, (correction(self.mean) - self.mean) / self.spread)
+        return self.restoring.inverse().after(correction).after(self.whitening.inverse())
+
+    def _raw(self, params: Affine) -> Affine:
+        return self.restoring.after(params).after(self.whitening)

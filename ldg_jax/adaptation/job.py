@@ -73,13 +73,13 @@ class Job:
                 break
         return min(trials, key=lambda trial: trial[2])
 
-    def subject(self, source: Recording) -> Subject:
+    def subject(self, source: Recording, target: Recording) -> Subject:
         """How its encoder is reached."""
         if self.policy is None:
             return Subject(FunctionEncoder(self.function), self.params)
         if self.policy.world.pixels:
             return PixelSubject(self.policy, None if "source_data" in self.recorded else self._play)
-        return SensorSubject(self.policy, source)
+        return SensorSubject(self.policy, source, target)
 
     def _play(self) -> Recording:
         """As many steps as a side has, but in episodes long enough to reach the policy's stride."""

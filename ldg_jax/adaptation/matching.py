@@ -36,6 +36,15 @@ def match_sensors(source: np.ndarray, target: np.ndarray) -> list[Affine]:
     ]
 
 
+def whitening(observations: np.ndarray) -> Affine:
+    """The map that gives them no mean, no correlations and a spread of one."""
+    rows = observations.astype(np.float64)
+    spread = rows.std(axis=0) + 1e-4
+    correlation = np.atleast_2d(np.cov((rows / spread).T)) + 1e-3 * np.eye(len(spread))
+    matrix = linalg.inv(linalg.sqrtm(correlation).real) / spread
+    return Affine(jnp.float32(matrix), jnp.float32(-matrix @ rows.mean(axis=0)))
+
+
 def match_frames(source: Recording, target: Recording) -> list[Retouch]:
     """Ways to bring in the source's background, colours and viewpoint, the simplest first."""
     theirs, ours = Scene.of(source), Scene.of(target)

@@ -143,7 +143,7 @@ def _align(job: Job, run: RunDirectory, report: Progress) -> Outcome | None:
     facts = {"action_gap": gap, "actions_alike": gap <= config.max_action_gap}
     if config.safe and not facts["actions_alike"]:
         return Outcome(None, facts, {})
-    subject = job.subject(source)
+    subject = job.subject(source, target)
 
     def score(params: Any, correction: Any) -> float:
         assert job.policy and job.shift

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from ldg_jax.adaptation import matching
@@ -100,12 +101,14 @@ class SensorSubject(Subject):
 
     encoder: SensorEncoder
 
-    def __init__(self, policy: Policy, source: Recording) -> None:
+    def __init__(self, policy: Policy, source: Recording, target: Recording) -> None:
         assert isinstance(policy.agent, StateAgent)
-        seen = source.observations[:, policy.agent.task.measured]
-        mean, spread = jax.device_put((seen.mean(axis=0), seen.std(axis=0) + np.float32(1e-4)))
-        encoder = SensorEncoder(mean, spread, policy.params, policy.agent)
-        super().__init__(encoder, Affine.identity(seen.shape[1]))
+        meant, seen = (
+            side.observations[:, policy.agent.task.measured] for side in (source, target)
+        )
+        restoring = Affine(jnp.diag(meant.std(axis=0) + 1e-4), jnp.asarray(meant.mean(axis=0)))
+        encoder = SensorEncoder(matching.whitening(seen), restoring, policy.params, policy.agent)
+        super().__init__(encoder, encoder.params_of(Affine.identity(seen.shape[1])))
 
     def corrections(self, source: Recording, target: Recording) -> list[Any]:
         """See `Subject`."""

@@ -69,6 +69,17 @@ class Affine(struct.PyTreeNode):
         """[..., size] -> [..., size]."""
         return jnp.matmul(x, self.matrix.T, precision="highest") + self.offset
 
+    def after(self, first: "Affine") -> "Affine":
+        """The map that applies `first`, and then this one."""
+        return Affine(
+            jnp.matmul(self.matrix, first.matrix, precision="highest"), self(first.offset)
+        )
+
+    def inverse(self) -> "Affine":
+        """The map that undoes this one."""
+        back = Affine(jnp.linalg.inv(self.matrix), jnp.zeros_like(self.offset))
+        return back.replace(offset=-back(self.offset))
+
 
 class Camera(struct.PyTreeNode):
     """A visual task's first camera, under one look."""

@@ -60,6 +60,14 @@ def test_matching_undoes_gains_and_offsets():
         np.testing.assert_allclose(fixed, unseen[:100], atol=0.1)
 
 
+def test_whitening_decorrelates_and_its_inverse_undoes_it():
+    rng = np.random.default_rng(0)
+    rows = (rng.normal(size=(5000, 3)) @ [[1, 0.9, 0], [0, 0.5, 0], [0, 0, 30]] + 7).astype("f")
+    white = matching.whitening(rows)
+    np.testing.assert_allclose(np.cov(white(rows).T), np.eye(3), atol=0.02)
+    np.testing.assert_allclose(white.inverse().after(white)(rows), rows, atol=1e-3)
+
+
 def scenes(seed, background, colors, shift=0):
     """One square that slides along a row, and another along a column."""
     frames = np.tile(background, (1024, 1, 1, 1)).astype(np.uint8)
