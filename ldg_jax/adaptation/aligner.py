@@ -14,9 +14,10 @@ from ldg_jax.adaptation.encoders import Encoder
 from ldg_jax.adaptation.sides import Side, Source, Steps
 from ldg_jax.losses.alignment import (
     energy_distance,
+    joint_student_nll,
     squared_error,
-    student_log_scale,
     student_nll,
+    student_scatter,
     wasserstein_gap,
 )
 from ldg_jax.methods.learner import Metrics, Params
@@ -201,12 +202,14 @@ class Aligner(struct.PyTreeNode):
         # The likelihood of the recording itself, for each step and sensor.
         mean, log_scale = self._forward.apply(*inputs, steps.physics)
         change = units.change(steps)
-        if encoder is not None:
-            # One robot is easier to predict than the source's many. Were the model's spread fixed,
-            # the volume below would reward a correction for inflating every sensor.
-            errors = jax.lax.stop_gradient((change - mean) * jnp.exp(-log_scale))
-            log_scale += student_log_scale(parallel.gathered(errors))
-        rows = student_nll(mean, log_scale, change)
+        if encoder is None:
+            rows = student_nll(mean, log_scale, change)
+        else:
+            # The errors get the spread and correlations that suit them. Otherwise the volume below
+            # would reward a correction for inflating whatever is easy to predict.
+            errors = (change - mean) * jnp.exp(-log_scale)
+            scatter = student_scatter(parallel.gathered(jax.lax.stop_gradient(errors)))
+            rows = joint_student_nll(errors, scatter) + jnp.sum(log_scale, axis=-1)
         start = jnp.broadcast_arrays(units.first_mean, jnp.log(units.first_spread), steps.latent)
         volume = 0.0 if encoder is None else self.encoder.log_volume(encoder)
         rows += steps.first * (student_nll(*start) - volume) - volume

@@ -29,12 +29,25 @@ def student_nll(mean: jax.Array, log_scale: jax.Array, actual: jax.Array) -> jax
     return jnp.sum((_TAIL + 1) / 2 * jnp.log1p(error**2 / _TAIL) + log_scale, axis=-1)
 
 
-def student_log_scale(errors: jax.Array) -> jax.Array:
-    """Each column's likeliest log scale, by six steps of EM: [rows, size] -> [size]."""
-    variance = jnp.ones(errors.shape[-1])
+def student_scatter(errors: jax.Array) -> jax.Array:
+    """The likeliest scatter matrix of a joint Student's t, by six steps of EM: [rows, size]."""
+    rows, size = errors.shape
+    scatter = jnp.eye(size)
     for _ in range(6):
-        variance = jnp.mean((_TAIL + 1) * errors**2 / (_TAIL + errors**2 / variance), axis=0) + 1e-6
-    return 0.5 * jnp.log(variance)
+        weights = 1 / (_TAIL + _squared_lengths(errors, scatter))
+        # Dividing by the weights' sum has the same fixed point, and reaches it sooner.
+        scatter = (weights * errors.T) @ errors / jnp.sum(weights) + 1e-3 / rows * jnp.eye(size)
+    return scatter
+
+
+def joint_student_nll(errors: jax.Array, scatter: jax.Array) -> jax.Array:
+    """As `student_nll`, for errors that are correlated: [batch, size] -> [batch]."""
+    tail = (_TAIL + len(scatter)) / 2 * jnp.log1p(_squared_lengths(errors, scatter) / _TAIL)
+    return tail + jnp.linalg.slogdet(scatter)[1] / 2
+
+
+def _squared_lengths(errors: jax.Array, scatter: jax.Array) -> jax.Array:
+    return jnp.sum(errors @ jnp.linalg.inv(scatter) * errors, axis=-1)
 
 
 def energy_distance(x: jax.Array, y: jax.Array) -> jax.Array:

@@ -13,7 +13,12 @@ from ldg_jax.adaptation.rehearsal import Rehearsal
 from ldg_jax.adaptation.scenes import still_background
 from ldg_jax.adaptation.sides import Side
 from ldg_jax.adaptation.subjects import PixelSubject
-from ldg_jax.losses.alignment import energy_distance, student_log_scale, student_nll
+from ldg_jax.losses.alignment import (
+    energy_distance,
+    joint_student_nll,
+    student_nll,
+    student_scatter,
+)
 from ldg_jax.methods.registry import get_method
 from ldg_jax.networks.retouch import Retouch, warp
 from ldg_jax.policy.policy import Policy
@@ -35,10 +40,12 @@ def test_the_likelihood_is_students_t():
     assert np.ptp(student_nll(mean, log_scale, actual) - expected) < 1e-5
 
 
-def test_the_likeliest_scale_is_scipys():
-    errors = stats.t(4).rvs((2000, 2), random_state=0) * [0.5, 2]
-    expected = [stats.t.fit(column, f0=4, floc=0)[2] for column in errors.T]
-    np.testing.assert_allclose(np.exp(student_log_scale(errors)), expected, rtol=0.01)
+def test_the_joint_likelihood_and_its_scatter_are_scipys():
+    scatter = np.array([[0.25, 0.4], [0.4, 4.0]])
+    law = stats.multivariate_t([0, 0], scatter, df=4, seed=0)
+    errors = law.rvs(20_000)
+    np.testing.assert_allclose(student_scatter(errors), scatter, rtol=0.05)
+    assert np.ptp(joint_student_nll(errors[:9], scatter) + law.logpdf(errors[:9])) < 1e-4
 
 
 def test_the_warp_is_scipys():
