@@ -4,7 +4,7 @@ adapt:
   referee: gymnasium
   grid:
     shift:
-      - sensor_gain:0.3,sensor_offset:0.5,sensor_tilt:15,sensor_crosstalk:0.3,distraction_seed:3
-      - sensor_gain:0.3,sensor_offset:0.5,sensor_tilt:15,sensor_crosstalk:0.3,distraction_seed:3,mass:1.5
+      - sensor_gain:0.3,sensor_offset:0.5,sensor_tilt:15,sensor_crosstalk:0.3,distraction_seed:4
+      - sensor_gain:0.3,sensor_offset:0.5,sensor_tilt:15,sensor_crosstalk:0.3,distraction_seed:4,mass:1.5
       - mass:1.5
       - nominal

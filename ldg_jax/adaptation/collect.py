@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
@@ -17,9 +18,17 @@ _EXPLORATION = 0.2
 
 
 def collect(
-    policy: Policy, shift: Shift, episodes: int, steps: int, seed: int, own_actions: bool = False
+    policy: Policy,
+    shifts: Sequence[Shift],
+    episodes: int,
+    steps: int,
+    seed: int,
+    own_actions: bool = False,
 ) -> Recording:
-    """`steps` steps in each of `episodes` envs, under uniform actions or the policy's noisy own."""
+    """`steps` steps in each of `episodes` envs, under uniform actions or the policy's noisy own.
+
+    The envs are shared evenly among the `shifts`.
+    """
     steps = min(steps, policy.agent.task.episode_steps)
     size = episodes * steps * np.prod(policy.observation_shape) * (1 if policy.world.pixels else 4)
     if size > MAX_BYTES:
@@ -28,7 +37,8 @@ def collect(
             f"and the limit is {MAX_BYTES / 1e9:.0f}"
         )
     world = dataclasses.replace(policy.world, engine="auto", profile="exact")
-    env = shifted_env(world, [shift], [episodes], seed)
+    counts = [len(own) for own in np.array_split(range(episodes), len(shifts))]
+    env = shifted_env(world, shifts, counts, seed)
     columns = _roll_out(
         env, policy.controller if own_actions else None, jax.random.key(seed), steps
     )

@@ -57,7 +57,7 @@ class Job:
         episodes, steps, seeds = config.episodes, config.episode_steps, self._seeds
         if not (target := self.recorded.get("data")):
             assert policy and self.shift
-            target = collect(policy, self.shift, episodes, steps, seeds[0])
+            target = collect(policy, [self.shift], episodes, steps, seeds[0])
         elif policy and policy.world.pixels:  # The states that come up depend on the length.
             steps = int(target.ages.max()) + 1
             episodes = max(8, -(-episodes * config.episode_steps // steps))
@@ -96,11 +96,12 @@ class Job:
         ).tolist()
 
     @property
-    def _trained_on(self) -> Shift:
+    def _trained_on(self) -> list[Shift]:
+        """Half nominal. A model of random robots alone is blurred, and biases a correction."""
         assert self.policy
         world, task = self.policy.world, self.policy.agent.task
         varied = dataclasses.replace(full_range(task), **world.ranges(task)._asdict())
-        return Shift() if world.anchor_share == 1 else varied
+        return [Shift()] if world.anchor_share == 1 else [Shift(), varied]
 
 
 def action_gap(one: Recording, other: Recording) -> float:

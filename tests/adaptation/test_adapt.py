@@ -130,7 +130,7 @@ def test_a_stopped_adaptation_resumes_to_the_same_end(tmp_path, monkeypatch):
 def test_the_command_says_when_two_logs_have_unlike_actions(tmp_path, capsys):
     policy = ldg_jax.load_policy("pretrained:hopper")
     for name, own_actions in (("old", False), ("new", True)):
-        np.savez(tmp_path / name, **collect(policy, Shift(), 8, 64, 0, own_actions)._asdict())
+        np.savez(tmp_path / name, **collect(policy, [Shift()], 8, 64, 0, own_actions)._asdict())
     flags = [f"--data={tmp_path}/new.npz", f"--source_data={tmp_path}/old.npz"]
     assert run(["adapt", "pretrained:hopper", *flags, f"--workdir={tmp_path}/out"]) == 0
     printed = capsys.readouterr().out
