@@ -18,7 +18,7 @@ from ldg_jax.policy.policy import Policy
 from ldg_jax.training.presets import resolve
 
 SHIFT = "sensor_gain:0.3,sensor_offset:0.3,sensor_tilt:10,distraction_seed:7"
-QUICK = {"episodes": 64, "pretrain_steps": 2000, "steps": 750, "progress": False}
+QUICK = {"episodes": 128, "pretrain_steps": 6000, "steps": 1500, "progress": False}
 
 
 def test_miscalibrated_sensors_are_repaired_and_good_ones_left_alone(tmp_path):

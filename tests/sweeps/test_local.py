@@ -150,7 +150,7 @@ def test_an_adaptation_is_a_run_beside_its_source(write, tiny_run, monkeypatch, 
     assert "the trial that it adapts has failed" in rows[3][1]
     assert load_policy(WORKDIR / "seed=0,adapt").fields["adapted_from"] == str(trained)
     assert run(["sweep", write(text.replace("0.3", "0.2")), "--status"]) == 1
-    assert "shift is sensor_gain:0.3, not sensor_gain:0.2" in capsys.readouterr().out
+    assert "an adaptation with shift sensor_gain:0.3" in capsys.readouterr().out
 
 
 def test_of_two_hosts_only_the_leader_answers_for_failures(write, tiny_run):
