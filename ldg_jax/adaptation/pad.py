@@ -9,7 +9,7 @@ import numpy as np
 
 from ldg_jax.envs.shifts import Shift, shifted_env
 from ldg_jax.envs.vector import VectorEnv
-from ldg_jax.methods.learner import ADAM, descend
+from ldg_jax.methods.optimizer import Optimizer
 from ldg_jax.methods.pixel_agent import PixelAgent, PixelParams
 from ldg_jax.networks.augmentations import random_shift
 from ldg_jax.policy.policy import Controller, Policy
@@ -39,7 +39,7 @@ def play_with_pad(
 def _episode(
     controller: Controller, env: VectorEnv, key: jax.Array, rate: jax.Array, pixels: int
 ) -> tuple[jax.Array, PixelParams]:
-    agent = controller.agent
+    agent, adam = controller.agent, Optimizer()
     assert isinstance(agent, PixelAgent)
 
     def with_own(own: tuple) -> PixelParams:
@@ -56,10 +56,11 @@ def _episode(
             before, following = jnp.split(agent.convolve(own[0], views), 2)
             return jnp.mean(agent.inverse_loss(own[1], before, following, action))
 
-        return (after, pushed, *descend(own, optimizer, jax.grad(loss)(own), rate)), moved.reward
+        trained = adam.descend(own, optimizer, jax.grad(loss)(own), rate)
+        return (after, pushed, *trained), moved.reward
 
     reset_key, view_key = jax.random.split(key)
     envs, own = env.reset(reset_key), (controller.params.convolutions, controller.params.inverse)
-    first = envs, controller.start(envs.observation), own, ADAM.init(own)
+    first = envs, controller.start(envs.observation), own, adam.init(own)
     last, rewards = jax.lax.scan(step, first, jax.random.split(view_key, env.task.episode_steps))
     return jnp.sum(rewards), with_own(last[2])

@@ -10,7 +10,7 @@ from flax import struct
 from ldg_jax.envs.vector import EnvState, TimeStep
 from ldg_jax.losses.masking import masked_mean
 from ldg_jax.methods.agent import AgentParams, StateAgent
-from ldg_jax.methods.learner import ADAM, Context, LearnerConfig, Metrics, Params, descend
+from ldg_jax.methods.learner import Context, LearnerConfig, Metrics, Params
 from ldg_jax.methods.pixel_agent import PixelAgent, PixelConfig, PixelParams
 from ldg_jax.networks.augmentations import random_shift
 from ldg_jax.networks.layers import dense
@@ -59,6 +59,7 @@ class Distill:
     ) -> None:
         self.config = config
         self.agent = agent
+        self.optimizer = config.make_optimizer(agent.config.precision)
         self._pixels = pixels
         self._teacher = teacher
         self._readout: Any = dense(agent.task.observation_size)
@@ -68,7 +69,7 @@ class Distill:
         agent_key, readout_key = jax.random.split(key)
         features = jnp.zeros((1, self.agent.config.feature_size))
         params = self.agent.init(agent_key), self._readout.init(readout_key, features)
-        return DistillState(*params, ADAM.init(params))
+        return DistillState(*params, self.optimizer.init(params))
 
     def explore(
         self,
@@ -130,5 +131,5 @@ class Distill:
         params = state.agent, state.readout
         gradient, metrics = jax.grad(loss, has_aux=True)(params)
         rate = self.config.rate(context.progress)
-        params, optimizer = descend(params, state.optimizer, gradient, rate)
+        params, optimizer = self.optimizer.descend(params, state.optimizer, gradient, rate)
         return DistillState(params[0], params[1], optimizer), metrics

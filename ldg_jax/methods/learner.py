@@ -11,13 +11,13 @@ from flax import struct
 from ldg_jax import parallel
 from ldg_jax.envs.vector import EnvState, TimeStep
 from ldg_jax.errors import InputError
+from ldg_jax.methods.optimizer import Optimizer
+from ldg_jax.methods.soap import scale_by_soap
 from ldg_jax.replay.buffer import Replay
 from ldg_jax.settings import setting
 
 Params = Any
 Metrics = dict[str, jax.Array]
-
-ADAM = optax.scale_by_adam()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,9 +34,10 @@ class LearnerConfig:
     latent_reuse: int = setting(
         8, "A window's z serves the critics for this many following steps.", low=1, high=1000
     )
-    learning_rate: float = setting(
-        5e-4, "Adam's rate, for all networks.", above=0, high=1, traced=True
+    optimizer: str = setting(
+        "adam", "soap: Adam in the eigenbasis of each matrix's gradients.", choices=("adam", "soap")
     )
+    learning_rate: float = setting(5e-4, "For all networks.", above=0, high=1, traced=True)
     decay_share: float = setting(
         0.5,
         "The rate falls linearly to zero over this last share of training.",
@@ -48,6 +49,12 @@ class LearnerConfig:
     n_step: int = setting(3, "Steps of reward in each target.", low=1, high=100)
     reward_scale: float = setting(
         0.1, "Multiplies rewards in the critics' target.", above=0, traced=True
+    )
+    fall_cost: float = setting(
+        0.0,
+        "Reward that the critics charge for a termination. It rises to this from 0 over training.",
+        low=0,
+        traced=True,
     )
     target_rate: float = setting(
         0.1,
@@ -86,6 +93,19 @@ class LearnerConfig:
     def own_rows(self) -> int:
         """This device's share of a batch."""
         return self.batch_size // parallel.count()
+
+    def make_optimizer(self, precision: str) -> Optimizer:
+        """For networks whose products are at `precision`."""
+        scale = scale_by_soap(precision) if self.optimizer == "soap" else optax.scale_by_adam()
+        return Optimizer(scale)
+
+    def earned(self, reward: jax.Array, terminated: jax.Array, progress: jax.Array) -> jax.Array:
+        """The reward in the critics' target.
+
+        A short discount prices a fall at the few steps that it looks ahead, and not at the rest of
+        the episode. The charge starts at 0, or the robot would settle for standing still.
+        """
+        return self.reward_scale * (reward - self.fall_cost * progress * terminated)
 
     def rate(self, progress: jax.Array) -> jax.Array:
         """The learning rate, `progress` of the way through training."""
@@ -136,11 +156,3 @@ class Learner(Protocol):
 
     def update(self, state: Any, batch: Any, context: Context) -> tuple[Any, Metrics]:
         """One round of updates."""
-
-
-def descend(
-    params: Params, optimizer: optax.OptState, gradient: Params, rate: jax.Array
-) -> tuple[Params, optax.OptState]:
-    """One step of Adam, on the mean of all devices' gradients."""
-    direction, optimizer = ADAM.update(parallel.mean(gradient), optimizer)
-    return jax.tree.map(lambda p, d: p - rate * d, params, direction), optimizer

@@ -10,7 +10,7 @@ from flax import struct
 from ldg_jax.envs.vector import EnvState, TimeStep
 from ldg_jax.losses import sac
 from ldg_jax.losses.masking import masked_mean
-from ldg_jax.methods.learner import ADAM, Context, LearnerConfig, Metrics, Params, descend
+from ldg_jax.methods.learner import Context, LearnerConfig, Metrics, Params
 from ldg_jax.methods.pixel_agent import PixelAgent, PixelConfig, PixelParams
 from ldg_jax.methods.sac import soft_actor_loss
 from ldg_jax.networks.augmentations import random_convolution, random_shift
@@ -66,6 +66,7 @@ class PixelBatch(struct.PyTreeNode):
     action: jax.Array
     reward: jax.Array
     discount: jax.Array
+    terminated: jax.Array
     valid: jax.Array
     noise: jax.Array
     """For the target's action and for the actor's: [actor_delay, batch, 2, actions]."""
@@ -77,6 +78,7 @@ class PixelSac:
     def __init__(self, config: LearnerConfig, agent: PixelAgent, pixels: PixelConfig) -> None:
         self.config = config
         self.agent = agent
+        self.optimizer = config.make_optimizer(agent.config.precision)
         self.pixels = pixels
         self.critic: Any = TwinCritic(agent.config)
 
@@ -91,7 +93,7 @@ class PixelSac:
         critic_side = CriticSide(params.convolutions, projection, critics, params.inverse)
         temperature = jnp.log(jnp.float32(self.config.initial_temperature))
         actor_side = ActorSide(params.projection, params.actor, temperature)
-        optimizers = ADAM.init(critic_side), ADAM.init(actor_side)
+        optimizers = self.optimizer.init(critic_side), self.optimizer.init(actor_side)
         return PixelState(critic_side, critic_side.replace(inverse=None), actor_side, *optimizers)
 
     def draw(
@@ -135,6 +137,7 @@ class PixelSac:
             steps.action,
             steps.reward,
             steps.discount,
+            steps.terminated,
             steps.valid,
             jax.random.normal(noise_key, (rows, 2, task.action_size)),
         )
@@ -150,7 +153,9 @@ class PixelSac:
             gradient, outputs = jax.grad(self._critic_loss, has_aux=True)(
                 state.critic_side, self._targets(state, data, context), data
             )
-            side, optimizer = descend(state.critic_side, state.critic_optimizer, gradient, rate)
+            side, optimizer = self.optimizer.descend(
+                state.critic_side, state.critic_optimizer, gradient, rate
+            )
             return state.replace(critic_side=side, critic_optimizer=optimizer), outputs
 
         state, (all_maps, losses) = jax.lax.scan(critic_step, state, batch)
@@ -164,7 +169,9 @@ class PixelSac:
             return soft_actor_loss(q, log_prob, side.log_temperature, entropy, batch.valid[-1])
 
         gradient, metrics = jax.grad(actor_loss, has_aux=True)(state.actor_side)
-        actor_side, optimizer = descend(state.actor_side, state.actor_optimizer, gradient, rate)
+        actor_side, optimizer = self.optimizer.descend(
+            state.actor_side, state.actor_optimizer, gradient, rate
+        )
         follow, old = optax.incremental_update, state.target
         target = follow(trained.replace(inverse=None), old, config.target_rate).replace(
             convolutions=follow(
@@ -187,7 +194,7 @@ class PixelSac:
         policy = self.agent.decide(actor.actor, self.agent.project(actor.projection, maps))
         action, log_prob = self.draw(policy, data.noise[:, 0], context, _NOISE_CLIP)
         return sac.soft_target(
-            self.config.reward_scale * data.reward,
+            self.config.earned(data.reward, data.terminated, context.progress),
             data.discount,
             sac.blend_twins(self._q(state.target, maps, action), self.config.pessimism),
             log_prob,

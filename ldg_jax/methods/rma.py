@@ -8,7 +8,7 @@ from flax import struct
 from ldg_jax.envs.vector import EnvState, TimeStep
 from ldg_jax.losses.masking import masked_mean
 from ldg_jax.methods.agent import AgentParams, StateAgent
-from ldg_jax.methods.learner import ADAM, Context, LearnerConfig, Metrics, Params, descend
+from ldg_jax.methods.learner import Context, LearnerConfig, Metrics, Params
 from ldg_jax.methods.objectives import Objective
 from ldg_jax.methods.sac import Batch, Sac, SacState
 from ldg_jax.networks.gaussian import Gaussian
@@ -51,6 +51,7 @@ class Rma:
     ) -> None:
         self.config = config
         self.agent = agent
+        self.optimizer = config.make_optimizer(agent.config.precision)
         self._teacher = _Privileged(config, agent, objectives)
 
     def init(self, key: jax.Array, replay: Replay) -> RmaState:
@@ -59,7 +60,7 @@ class Rma:
         params, batch = self.agent.init(agent_key), self.sample(replay, key)
         batch = batch.replace(window=jnp.zeros((len(batch.window), self.agent.factor_count)))
         teacher = self._teacher.init_around(params.replace(encoder=params.oracle), batch, key)
-        return RmaState(teacher, params.encoder, ADAM.init(params.encoder))
+        return RmaState(teacher, params.encoder, self.optimizer.init(params.encoder))
 
     def explore(
         self, state: RmaState, envs: EnvState, window: jax.Array, key: jax.Array, context: Context
@@ -111,7 +112,7 @@ class Rma:
 
             value, gradient = jax.value_and_grad(loss)(state.student)
             rate = self.config.rate(1 - (1 - context.progress) / share)
-            student = descend(state.student, state.student_optimizer, gradient, rate)
+            student = self.optimizer.descend(state.student, state.student_optimizer, gradient, rate)
             return RmaState(state.teacher, *student), zeros | {"student_loss": value}
 
         return jax.lax.cond(self._in_phase_1(context), phase_1, phase_2)

@@ -11,7 +11,7 @@ from ldg_jax.envs.vector import EnvState, TimeStep
 from ldg_jax.losses import sac
 from ldg_jax.losses.masking import masked_mean
 from ldg_jax.methods.agent import AgentParams, StateAgent
-from ldg_jax.methods.learner import ADAM, Context, LearnerConfig, Metrics, Params, descend
+from ldg_jax.methods.learner import Context, LearnerConfig, Metrics, Params
 from ldg_jax.methods.objectives import Evidence, Objective, Step
 from ldg_jax.networks.gaussian import Gaussian
 from ldg_jax.networks.heads import TwinCritic
@@ -84,6 +84,7 @@ class Sac:
     ) -> None:
         self.config = config
         self.agent = agent
+        self.optimizer = config.make_optimizer(agent.config.precision)
         self.objectives = objectives
         self.critic: Any = TwinCritic(agent.config)
 
@@ -107,7 +108,7 @@ class Sac:
             ),
             jnp.log(jnp.float32(self.config.initial_temperature)),
         )
-        optimizers = ADAM.init(actor_side), ADAM.init(critic)
+        optimizers = self.optimizer.init(actor_side), self.optimizer.init(critic)
         return SacState(actor_side, critic, critic, *optimizers, params.moments, params.moments)
 
     def infer(self, params: AgentParams, window: jax.Array) -> Gaussian:
@@ -195,8 +196,10 @@ class Sac:
 
         rate = config.rate(context.progress)
         gradient, (latent, metrics) = jax.grad(actor_side_loss, has_aux=True)(state.actor_side)
-        trained, critic_metrics = self._update_critic(state, batch, latent, rate)
-        actor_side, optimizer = descend(state.actor_side, state.actor_optimizer, gradient, rate)
+        trained, critic_metrics = self._update_critic(state, batch, latent, context.progress)
+        actor_side, optimizer = self.optimizer.descend(
+            state.actor_side, state.actor_optimizer, gradient, rate
+        )
         target = optax.incremental_update(trained.critic, state.target_critic, config.target_rate)
         return (
             trained.replace(actor_side=actor_side, actor_optimizer=optimizer, target_critic=target),
@@ -268,7 +271,7 @@ class Sac:
         return soft_actor_loss(q, log_prob, side.log_temperature, target_entropy, now.valid)
 
     def _update_critic(
-        self, state: SacState, batch: Batch, latent: jax.Array, rate: jax.Array
+        self, state: SacState, batch: Batch, latent: jax.Array, progress: jax.Array
     ) -> tuple[SacState, Metrics]:
         steps, context = batch.returns, self.critic_context(latent, batch)
         # Actor and target critics stand still in a round, so all its targets are one large product.
@@ -281,7 +284,7 @@ class Sac:
             jax.lax.collapse(batch.draws.target_action, 0, 2),
         )
         targets = sac.soft_target(
-            self.config.reward_scale * steps.reward,
+            self.config.earned(steps.reward, steps.terminated, progress),
             steps.discount,
             q.reshape(steps.reward.shape),
             log_prob.reshape(steps.reward.shape),
@@ -296,7 +299,7 @@ class Sac:
                 return masked_mean(sac.critic_loss(q, target), valid)
 
             value, gradient = jax.value_and_grad(loss)(carry[0])
-            return descend(*carry, gradient, rate), value
+            return self.optimizer.descend(*carry, gradient, self.config.rate(progress)), value
 
         data = (
             self.agent.perceive(state.agent, steps.observation),

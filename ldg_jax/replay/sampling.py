@@ -16,6 +16,7 @@ class Transitions(struct.PyTreeNode):
     """The discounted sum over up to n steps."""
     discount: jax.Array
     """γ to the number of steps summed, or 0 if the last of them was terminal."""
+    terminated: jax.Array
     next_observation: jax.Array
     dynamics_id: jax.Array
     valid: jax.Array
@@ -57,6 +58,8 @@ def windows(
     first = (time - replay.read(env, time).age)[:, None]
     times = time[:, None] + jnp.arange(-history, 0)
     pairs = replay.read(env[:, None], jnp.maximum(times, first)).pair
+    # Fused with the gather, what follows would run one number at a time on a CPU.
+    pairs = jax.lax.optimization_barrier(pairs)
     is_action = jnp.arange(pairs.shape[-1]) >= observation_size
     return jnp.where((times < first)[..., None] & is_action, 0.0, pairs)
 
@@ -97,6 +100,7 @@ def transitions(
         action=now.pair[..., observation_size:],
         reward=jnp.sum(rewards, axis=-1),
         discount=jnp.where(terminal, 0.0, discount**steps),
+        terminated=terminal,
         next_observation=replay.read(env, start + steps).pair[..., :observation_size],
         dynamics_id=now.dynamics_id,
         valid=now.valid & (now.age == replay.read(env, time).age + offset),

@@ -11,8 +11,8 @@ from etils import epath
 from ldg_jax.errors import InputError
 from ldg_jax.files import as_path, read_mapping, write_whole
 
-FORMAT_VERSION = 2
-"""Version 2 only adds to version 1: fields with defaults, and arrays that may be absent."""
+FORMAT_VERSION = 3
+"""Each version only adds to the one before: fields with defaults, and arrays that may be absent."""
 _PACKAGES = ("ldg-jax", "jax", "flax", "optax", "orbax-checkpoint", "mujoco", "gymnasium", "numpy")
 _BOOKKEEPING = ("format_version", "versions")
 

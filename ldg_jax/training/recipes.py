@@ -17,28 +17,42 @@ _CONTROL: Fields = {
     "noise_hold": 3,
 }
 
+# Under SOAP these small networks learn more in a minute than wide ones do under Adam.
+_SOAP: Fields = {
+    "optimizer": "soap",
+    "learning_rate": 1e-3,
+    "decay_share": 0.8,
+    "actor_layers": (128, 128),
+    "critic_layers": (128, 128),
+    "decoder_layers": (64, 64),
+}
+
 # Hopper and Walker2d act six times as often as the others, so they look more steps ahead, and
 # noise that is fresh in every step would average out before it moved them.
-_QUICK_GAIT: Fields = {
-    "actor_layers": (128, 128),
-    "learning_rate": 1e-3,
-    "discount": 0.995,
-    "n_step": 6,
-    "noise_hold": 8,
-    "reward_scale": 0.05,
-    "latent_dropout": 0.1,
-}
+_QUICK_GAIT: Fields = _SOAP | {"update_ratio": 1 / 24, "reward_scale": 0.05}
 
 BY_TASK: dict[str, Fields] = {
     "hopper": _QUICK_GAIT
     | {
-        "steps": 6_000_000,
-        "critic_layers": (128, 128),
-        "decoder_layers": (64, 64),
-        "pessimism": 0.5,
-        "target_entropy": 0.0,  # With less, it settles for standing still.
+        "steps": 3_500_000,
+        "learning_rate": 1.5e-3,
+        "discount": 0.992,
+        "n_step": 6,
+        "noise_hold": 4,
+        "pessimism": 0.2,
+        "fall_cost": 600.0,
     },
-    "walker2d": _QUICK_GAIT | {"steps": 5_000_000, "pessimism": 1.0},
+    "walker2d": _QUICK_GAIT
+    | {
+        "steps": 6_000_000,
+        "replay_size": 400_000,
+        "discount": 0.993,
+        "n_step": 8,
+        "noise_hold": 8,
+        "pessimism": 0.5,
+        "target_rate": 0.2,
+        "latent_dropout": 0.1,
+    },
     "halfcheetah": {
         "steps": 6_000_000,
         "actor_delay": 2,
@@ -46,11 +60,13 @@ BY_TASK: dict[str, Fields] = {
         "n_step": 4,
         "target_rate": 0.04,
     },
-    "ant": {
-        "steps": 8_000_000,
+    "ant": _SOAP
+    | {
+        "steps": 5_000_000,
+        "anchor_share": 0.15,
         "action_gain": 3.0,
-        "learning_rate": 4e-4,
         "discount": 0.98,
+        "pessimism": 0.2,
         "reward_scale": 0.2,
         "initial_temperature": 0.01,
         "target_entropy": -1.0,

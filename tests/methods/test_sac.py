@@ -95,9 +95,16 @@ def test_a_terminal_reward_is_discounted_and_not_bootstrapped(n_step):
     np.testing.assert_allclose(q_values(learner, state, 0.0), GAMMA, atol=0.03)
 
 
+def test_a_fall_costs_in_full_by_the_end_of_training():
+    learner = make_learner(fall_cost=1.5, reward_scale=0.5, optimizer="soap")
+    state = fit(learner, lambda age, _: (age, age + 1, age == 1, False))
+    np.testing.assert_allclose(q_values(learner, state, 1.0), 0.5 * (1 - 1.5), atol=0.04)
+    assert learner.config.earned(1.0, True, 0.0) == 0.5
+
+
 def test_a_timeout_bootstraps_from_the_true_last_observation():
     """State 1 pays 1 and leads to itself, where the episode is cut off and reset to state 0."""
-    learner = make_learner()
+    learner = make_learner(fall_cost=5.0)
     state = fit(learner, lambda age, _: (age, 1, False, age == 1))
     np.testing.assert_allclose(q_values(learner, state, 1.0), 1 / (1 - GAMMA), atol=0.15)
 

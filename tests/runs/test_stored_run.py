@@ -25,14 +25,17 @@ def test_a_policy_of_version_1_gives_the_actions_that_it_gave():
     assert_acts_as_it_did("format_1/run", **recorded)
 
 
-@pytest.mark.parametrize("name", ["pixels", "robot", "retouched", "recalibrated"])
-def test_a_policy_of_version_2_gives_the_actions_that_it_gave(name):
-    recorded = np.load(STORED / "format_2" / "actions.npz")
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [(2, "pixels"), (2, "robot"), (2, "retouched"), (2, "recalibrated"), (3, "soap")],
+)
+def test_a_policy_of_a_later_version_gives_the_actions_that_it_gave(version, name):
+    recorded = np.load(STORED / f"format_{version}" / "actions.npz")
     columns = recorded[f"{name}.observations"], recorded[f"{name}.actions"]
-    assert_acts_as_it_did(f"format_2/{name}", *columns)
+    assert_acts_as_it_did(f"format_{version}/{name}", *columns)
 
 
-@pytest.mark.parametrize("run", ["format_1/run", "format_2/pixels"])
+@pytest.mark.parametrize("run", ["format_1/run", "format_2/pixels", "format_3/soap"])
 def test_it_resumes_from_its_checkpoint(run, tmp_path):
     workdir = shutil.copytree(STORED / run, tmp_path / "run")
     before = (workdir / "metrics.jsonl").read_text().splitlines()

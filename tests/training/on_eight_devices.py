@@ -33,7 +33,7 @@ for leaf in jax.tree.leaves(states.learner):
 
 # One batch, of which each device takes four rows. After one step from zero, Adam's first moment is
 # a tenth of the gradient.
-learner = Trainer(config).learner
+learner = Trainer(resolve(settings.flatten(config) | {"optimizer": "adam"})).learner
 batch = jax.jit(learner.sample)(state.replay, jax.random.key(0))
 owner = np.arange(32) // 4
 batch = batch.replace(separate=batch.separate | (owner[:, None] != owner))
@@ -41,10 +41,8 @@ batch = batch.replace(now=batch.now.replace(valid=batch.now.valid.at[:3].set(Fal
 ids = np.asarray(batch.now.dynamics_id)
 assert ((ids[:, None] == ids) & (owner[:, None] != owner)).any()
 start = state.learner.replace(
-    **{
-        n: jax.tree.map(jnp.zeros_like, getattr(state.learner, n))
-        for n in ("actor_optimizer", "critic_optimizer")
-    }
+    actor_optimizer=learner.optimizer.init(state.learner.actor_side),
+    critic_optimizer=learner.optimizer.init(state.learner.critic),
 )
 context = Context(
     jnp.float32(0.3), jnp.int32(0), jnp.int32(0), build_env(config.world, 0).table.factors

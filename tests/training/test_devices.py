@@ -47,7 +47,8 @@ def test_eight_devices():
 
 
 def test_a_vmapped_run_matches_itself_alone_and_outlives_one_that_diverges(tmp_path):
-    short = TINY | {"method": "sac_dr", "steps": 768}
+    # Eigenvectors of nearly equal eigenvalues magnify rounding, so SOAP is compared on its own.
+    short = TINY | {"method": "sac_dr", "steps": 768, "optimizer": "adam"}
     own = [{"seed": 1}, {"seed": 2, "learning_rate": 2e-3}, {"seed": 3, "reward_scale": 1e38}]
     assert len({program_key(resolve(short | each)) for each in own}) == 1
     assert program_key(resolve(short)) != program_key(resolve(short | {"n_step": 2}))

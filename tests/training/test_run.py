@@ -28,7 +28,7 @@ def unfinished(tiny_run, tmp_path):
 
 def test_a_run_directory_has_the_documented_files(tiny_run):
     config = yaml.safe_load((tiny_run / "config.yaml").read_text())
-    assert (config["format_version"], config["engine"], config["steps"]) == (2, "native", 4096)
+    assert (config["format_version"], config["engine"], config["steps"]) == (3, "native", 4096)
     assert {"jax", "mujoco"} <= set(config["versions"])
     last = json.loads((tiny_run / "metrics.jsonl").read_text().splitlines()[-1])
     assert (last["step"], last["updates"], last["batch_size"]) == (4096, (4096 - 512) // 16, 32)
@@ -75,7 +75,7 @@ def test_a_damaged_checkpoint_is_reported_and_not_replaced(unfinished):
 
 def test_a_later_format_is_refused(unfinished):
     path = unfinished / "config.yaml"
-    path.write_text(path.read_text().replace("format_version: 2", "format_version: 99"))
+    path.write_text(path.read_text().replace("format_version: 3", "format_version: 99"))
     with pytest.raises(InputError, match="format version 99"):
         ldg_jax.train(workdir=unfinished)
 

@@ -24,8 +24,8 @@ class Ant(Locomotion):
     control_period = 0.05
     ranges = Ranges(mass=(0.5, 2.0), damping=(0.5, 2.0), friction=(0.2, 1.0), torque=(0.5, 1.5))
     fast = FastProfile(
-        substeps=7,  # With 5, Euler steps bounce the Ant out of its healthy range.
-        iterations=3,
+        substeps=10,  # Longer Euler steps bounce a running Ant out of its healthy range.
+        iterations=5,
         line_search_iterations=6,
         touching=("left_ankle_geom", "right_ankle_geom", "third_ankle_geom", "fourth_ankle_geom"),
     )

@@ -1,0 +1,83 @@
+format_version: 3
+method: ldg
+encoder: null
+preset: tiny
+seed: 0
+steps: 384
+update_ratio: 0.0625
+cycle_steps: 1
+warmup_steps: 64
+replay_size: 300
+checkpoint_seconds: 0.0
+env: hopper
+robot_id: null
+num_envs: 1
+engine: native
+profile: fast
+ankle_limit: false
+mass_range: null
+damping_range: null
+friction_range: null
+torque_range: null
+table_rows: 64
+redraw_steps: 1000
+anchor_share: 0.1
+start_nominal: false
+change_every: 0
+failure_rate: 0.0
+pixels: false
+image_size: 84
+action_repeat: null
+history: 10
+latent_size: 8
+latent_norm: true
+embedding_size: 0
+channels: 4
+kernels: [5, 2, 5]
+strides: [5, 2, 1]
+actor_layers: [8]
+critic_layers: [8]
+decoder_layers: [8]
+critic_norm: true
+action_gain: 1.0
+normalize_observations: true
+frame_stack: 3
+image_pooling: 2
+image_channels: [32, 64]
+image_kernels: [3, 2]
+image_strides: [3, 2]
+feature_size: 100
+precision: bfloat16
+elbo_weight: 5.0
+kl_weight: 0.01
+contrastive_weight: 1.0
+contrastive_temperature: 0.2
+batch_size: 8
+actor_delay: 4
+group_size: 2
+latent_reuse: 8
+optimizer: soap
+learning_rate: 0.0015
+decay_share: 0.8
+discount: 0.992
+n_step: 6
+reward_scale: 0.05
+fall_cost: 600.0
+target_rate: 0.1
+pessimism: 0.2
+initial_temperature: 0.05
+target_entropy: -0.25
+noise_hold: 4
+latent_dropout: 0.03
+sample_latent: false
+student_share: 0.1
+shift_pixels: 4
+random_convolution: false
+inverse_weight: 0.0
+encoder_target_rate: 0.05
+final_noise: 0.1
+noise_share: 0.3
+teacher: null
+teacher_steps: null
+versions: {ldg-jax: 0.1.0, jax: 0.12.1, flax: 0.12.12, optax: 0.2.9, orbax-checkpoint: 0.12.13,
+  mujoco: 4.2.0, gymnasium: 1.4.0, numpy: 2.6.0}
