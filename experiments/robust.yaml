@@ -1,7 +1,9 @@
-# What training on dead motors and mid-episode changes buys on Ant.
+# What training on dead motors and mid-episode changes buys on Ant, at half the default steps.
 env: ant
+steps: 2500000
+seed: 3
 grid:
-  seed: [0, 1, 2]
   preset: [default, robust]
 eval:
-  referee: gymnasium
+  - {}
+  - {shift: "dead_motor:each", episodes: 8}

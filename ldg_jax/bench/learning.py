@@ -48,7 +48,7 @@ class Run:
         steps = recipe.chunk_cycles * recipe.steps_per_cycle
         return Figure(
             case,
-            f"{recipe.method}, {world.engine} {world.profile}",
+            f"{recipe.method}, {recipe.learner.optimizer}, {world.engine} {world.profile}",
             STEPS_PER_SECOND,
             [steps / seconds for seconds in time_calls(self.advance, config)],
             world.num_envs,
@@ -86,9 +86,12 @@ def update(config: BenchConfig) -> Iterable[Figure]:
 
 
 def training(config: BenchConfig) -> Iterable[Figure]:
-    """Collection and updates together, past the warm-up."""
+    """Collection and updates together, past the warm-up. The peers' optimiser is Adam."""
     run = Run(config.env, warmup_steps=0, steps=10**9)
     yield run.speed("training", config)
+    if run.config.learner.optimizer != "adam":
+        as_peers = Run(config.env, warmup_steps=0, steps=10**9, optimizer="adam")
+        yield as_peers.speed("training", config)
     recipe, num_envs = run.config, run.config.world.num_envs
     slot = replay_bytes(recipe) / (num_envs * recipe.replay_capacity)
     yield Figure("memory", "replay", "bytes/transition", [slot], num_envs)

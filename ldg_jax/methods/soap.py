@@ -5,12 +5,14 @@ own, creeps along most directions. Optax has no SOAP.
 """
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
 from flax import struct
+from threadpoolctl import threadpool_limits
 
 MAX_AXIS = 1024
 """A longer axis is not rotated: its eigenvectors would cost more than they save."""
@@ -19,6 +21,13 @@ _OBSERVE_EVERY, _FIRST_REBASE_EVERY, _REBASE_EVERY = 4, 16, 128
 
 Covariances = dict[int, jax.Array]
 """Running means of G Gᵀ and Gᵀ G, for a matrix's gradient G, by axis."""
+
+
+def one_blas_thread() -> AbstractContextManager:
+    """For training on a CPU. After each `eigh`, idle BLAS threads spin on the physics' cores."""
+    import scipy.linalg  # noqa: F401  JAX loads this LAPACK late. Only a loaded one can be limited.
+
+    return threadpool_limits(1, "blas")
 
 
 def _product(a: jax.Array, b: jax.Array, dtype: Any) -> jax.Array:

@@ -13,6 +13,7 @@ from jax.experimental import multihost_utils
 from ldg_jax import settings
 from ldg_jax.errors import TrainingDiverged
 from ldg_jax.methods.distill import Teacher
+from ldg_jax.methods.soap import one_blas_thread
 from ldg_jax.policy.storage import save_policy
 from ldg_jax.runs.checkpoints import Checkpoints
 from ldg_jax.runs.directory import RunDirectory
@@ -80,7 +81,7 @@ class Member:
 def run_loop(members: Sequence[Member], progress: Progress, signals: list[int]) -> None:
     """Trains runs of one program until they are finished, or there is something in `signals`."""
     total = members[0].config.total_steps
-    with contextlib.ExitStack() as stack:
+    with one_blas_thread(), contextlib.ExitStack() as stack:
         for member in members:
             stack.callback(member.close)
         # A kill between two saves leaves runs at different steps. Those behind catch up first.

@@ -51,7 +51,9 @@ BY_TASK: dict[str, Fields] = {
         "noise_hold": 8,
         "pessimism": 0.5,
         "target_rate": 0.2,
-        "latent_dropout": 0.1,
+        # With these two on, it falls more often, and earns less than SAC with no z.
+        "latent_norm": False,
+        "latent_dropout": 0.0,
     },
     "halfcheetah": {
         "steps": 6_000_000,
