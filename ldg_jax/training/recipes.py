@@ -41,6 +41,7 @@ BY_TASK: dict[str, Fields] = {
         "noise_hold": 4,
         "pessimism": 0.2,
         "fall_cost": 600.0,
+        "danger_cost": 2.0,
     },
     "walker2d": _QUICK_GAIT
     | {
@@ -64,8 +65,10 @@ BY_TASK: dict[str, Fields] = {
     },
     "ant": _SOAP
     | {
-        "steps": 5_000_000,
-        "anchor_share": 0.15,
+        "steps": 3_000_000,
+        "anchor_share": 0.2,
+        # Falls are too rare to learn from, so the critics charge for the poses that lead to them.
+        "danger_cost": 8.0,
         "action_gain": 3.0,
         "discount": 0.98,
         "pessimism": 0.2,
