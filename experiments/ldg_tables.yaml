@@ -9,8 +9,8 @@ combinations:
   - {env: halfcheetah, seed: 0}
   - {env: halfcheetah, seed: 1}
   - {env: halfcheetah, seed: 2}
-  - {env: ant, seed: 6}
-  - {env: ant, seed: 7}
-  - {env: ant, seed: 8}
+  - {env: ant, seed: 3}
+  - {env: ant, seed: 4}
+  - {env: ant, seed: 5}
 eval:
   referee: gymnasium

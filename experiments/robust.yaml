@@ -1,6 +1,6 @@
 # What training on dead motors and mid-episode changes buys on Ant, at half the default steps.
 env: ant
-steps: 1500000
+steps: 2500000
 seed: 3
 grid:
   preset: [default, robust]

@@ -10,7 +10,7 @@ combinations:
   - {<<: *walker2d, method: sac_dr}
   - {<<: *walker2d, method: vae}
   - {<<: *walker2d, method: rma}
-  - &ant {env: ant, steps: 1500000}
+  - &ant {env: ant, steps: 2500000}
   - {<<: *ant, method: sac_dr}
   - {<<: *ant, method: vae}
   - {<<: *ant, method: rma}

@@ -65,10 +65,8 @@ BY_TASK: dict[str, Fields] = {
     },
     "ant": _SOAP
     | {
-        "steps": 3_000_000,
-        "anchor_share": 0.2,
-        # Falls are too rare to learn from, so the critics charge for the poses that lead to them.
-        "danger_cost": 8.0,
+        "steps": 5_000_000,
+        "anchor_share": 0.15,
         "action_gain": 3.0,
         "discount": 0.98,
         "pessimism": 0.2,
