@@ -1,8 +1,8 @@
 # The LDG rows of the paper's Tables 1 and 2, under the default recipe. Tuning used seeds 100 to 102.
 combinations:
-  - {env: hopper, seed: 6}
-  - {env: hopper, seed: 7}
-  - {env: hopper, seed: 8}
+  - {env: hopper, seed: 3}
+  - {env: hopper, seed: 4}
+  - {env: hopper, seed: 5}
   - {env: walker2d, seed: 3}
   - {env: walker2d, seed: 4}
   - {env: walker2d, seed: 5}

@@ -150,10 +150,6 @@ class Task:
         """Whether the episode may go on."""
         return jnp.array(True)
 
-    def danger(self, observation: jax.Array) -> jax.Array:
-        """How near to a fall the robot is: 0 in a safe pose, and about 1 at the brink."""
-        return jnp.zeros(())
-
     def out_of_room(self, now: Moment) -> jax.Array:
         """Whether the episode is cut short through no fault of the policy's, as by a timeout."""
         return jnp.array(False)

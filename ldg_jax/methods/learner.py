@@ -56,12 +56,6 @@ class LearnerConfig:
         low=0,
         traced=True,
     )
-    danger_cost: float = setting(
-        0.0,
-        "Reward that the critics charge for each step at the brink of a fall.",
-        low=0,
-        traced=True,
-    )
     target_rate: float = setting(
         0.1,
         "Polyak step of the target critics, after each actor update.",

@@ -119,11 +119,7 @@ class Trainer:
         envs, step = env.step(state.envs, jnp.nan_to_num(action))
         age, tally = state.envs.episode.age, state.tally
         stored = self.agent.stored
-        danger = jax.vmap(env.task.danger)(step.next_observation)
-        kept = step.replace(
-            next_observation=stored(step.next_observation),
-            reward=step.reward - self._fields["danger_cost"] * danger,
-        )
+        kept = step.replace(next_observation=stored(step.next_observation))
         running_return = tally.running_return + step.reward
         return state.replace(
             learner=self.learner.observe(state.learner, observation, step),

@@ -8,7 +8,6 @@ from typing import Any
 
 from ldg_jax import settings
 from ldg_jax.envs.make import EnvConfig
-from ldg_jax.envs.task import Task
 from ldg_jax.errors import InputError
 from ldg_jax.methods.learner import LearnerConfig
 from ldg_jax.methods.objectives import ObjectiveConfig
@@ -72,10 +71,6 @@ class TrainConfig:
         if self.world.pixels and self.world.image_size < self.networks.least_image_size:
             least = self.networks.least_image_size
             raise InputError(f"these convolutions need an image_size of at least {least}")
-        if self.learner.danger_cost and type(self.world.task()).danger is Task.danger:
-            raise InputError(
-                f"danger_cost needs a task that defines danger, and {self.world.env} does not"
-            )
         if self.pixel.teacher and self.method != "distill":
             raise InputError(f"teacher is for the method distill, not {self.method}")
         needed = self.world.num_envs * self.least_replay_capacity

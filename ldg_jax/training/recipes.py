@@ -41,7 +41,6 @@ BY_TASK: dict[str, Fields] = {
         "noise_hold": 4,
         "pessimism": 0.2,
         "fall_cost": 600.0,
-        "danger_cost": 2.0,
     },
     "walker2d": _QUICK_GAIT
     | {

@@ -85,28 +85,3 @@ def test_ankle_limit_clips_only_the_feet():
     limited = after([1, 1, 1, -1, -1, -1], ankle_limit=True)
     np.testing.assert_array_equal(limited, after([1, 1, 0.2, -1, -1, -0.2]))
     assert np.abs(limited - after([1, 1, 1, -1, -1, -1])).max() > 0.1
-
-
-@pytest.mark.parametrize(
-    ("height", "turn", "expected"),
-    [
-        (0.55, ("z", 120), 0),
-        (0.85, ("z", 0), 0.25),
-        (1.0, ("x", 15), 1),
-        (0.55, ("y", np.degrees(np.arccos(0.8))), 0.5),
-        (0.3, ("x", 180), 1),
-    ],
-)
-def test_an_ant_is_in_danger_when_it_rears_or_rolls_and_not_when_it_turns(height, turn, expected):
-    quaternion = Rotation.from_euler(*turn, degrees=True).as_quat(scalar_first=True)
-    observation = np.concatenate([[height], quaternion, np.ones(22)])
-    assert get_task("ant").danger(observation) == pytest.approx(expected, abs=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("height", "pitch", "expected"),
-    [(1.25, 0.05, 0), (0.7, 0, 1), (1.25, -0.2, 1), (1, 0.14, 0.25)],
-)
-def test_a_hopper_is_in_full_danger_at_gymnasiums_limits(height, pitch, expected):
-    observation = np.concatenate([[height, pitch], np.ones(9)])
-    assert get_task("hopper").danger(observation) == pytest.approx(expected, abs=1e-5)

@@ -46,26 +46,6 @@ def test_the_chunk_compiles_once_and_keeps_diverged_data_out(tmp_path, monkeypat
     assert state.learner.critic_optimizer.count == config.updates_after(config.cycles)
 
 
-def test_danger_is_charged_in_replay_and_not_in_the_logged_return():
-    def after_a_chunk(cost):
-        _, env, trainer = set_up(env="ant", preset="tiny", warmup_steps=2000, danger_cost=cost)
-        state = jax.jit(trainer.init)(env, jax.random.PRNGKey(0))
-        state, metrics = jax.jit(trainer.chunk)(env, state)
-        assert state.learner.critic_optimizer.count == 0  # So both runs took the same steps.
-        return state.replay.slots, metrics["episode_return"]
-
-    (free, free_return), (charged, charged_return) = after_a_chunk(0.0), after_a_chunk(2.0)
-    assert charged_return == free_return
-    charge = (free.reward - charged.reward)[free.valid]
-    assert charge.min() == 0
-    assert 2 <= charge.max() <= 4  # Some Ant leapt out of its healthy range.
-
-
-def test_danger_cost_is_refused_where_it_would_do_nothing():
-    with pytest.raises(ldg_jax.InputError, match="halfcheetah does not"):
-        presets.resolve({"env": "halfcheetah", "danger_cost": 1})
-
-
 def test_the_accelerator_recipe_lowers_for_cuda_and_tpu():
     fields = settings.flatten(presets.resolve({"env": "ant"}, backend="tpu"))
     config, env, trainer = set_up(**fields)

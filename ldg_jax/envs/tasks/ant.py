@@ -63,12 +63,6 @@ class Ant(Locomotion):
         """Neither sunk nor flying."""
         return (now.qpos[2] >= 0.2) & (now.qpos[2] <= 1.0)
 
-    def danger(self, observation: jax.Array) -> jax.Array:
-        """A running Ant rears up or rolls for some steps before it falls."""
-        high = jnp.clip((observation[0] - 0.7) / 0.3, 0, 1)
-        cosine_of_tilt = 1 - 2 * (observation[2] ** 2 + observation[3] ** 2)
-        return high**2 + jnp.clip((0.95 - cosine_of_tilt) / 0.3, 0, 1)
-
     def position(self, now: Moment) -> jax.Array:
         """Gymnasium reads `xpos`, which lags `qpos` by part of a physics step."""
         return now.derived["xpos"][TORSO, 0]

@@ -28,9 +28,3 @@ class Hopper(Locomotion):
         """Upright, and with no runaway joint."""
         bounded = (jnp.abs(jnp.concatenate([now.qpos[2:], now.qvel])) < 100).all()
         return bounded & (now.qpos[1] > 0.7) & (jnp.abs(now.qpos[2]) < 0.2)
-
-    def danger(self, observation: jax.Array) -> jax.Array:
-        """Crouching or leaning towards the limits of `healthy`."""
-        low = jnp.clip((0.95 - observation[0]) / 0.25, 0, 1)
-        leaning = jnp.clip((jnp.abs(observation[1]) - 0.08) / 0.12, 0, 1)
-        return low**2 + leaning**2
