@@ -37,9 +37,8 @@ def _row(cell: CellResult) -> list[str]:
 
 
 def _evaluate(run: str, output: str | None = None, **flags: Any) -> None:
-    shifts = flags["shift"].split(";") if flags.get("shift") else None
     policy = load_policy(run)
-    result = evaluate(policy, **flags | {"shift": shifts})
+    result = evaluate(policy, **flags | {"shift": flags.get("shift") or None})
     outcome = "survival" if policy.agent.task.success_reward is None else "success"
     header = ["cell", "return", "95% CI", outcome, "episodes", "paper"]
     print(f"{result.method} on {result.env}, {result.options['referee']} referee")

@@ -19,7 +19,7 @@ class _What:
 
 
 def _render(*runs: str, shift: str | None = None, **flags: Any) -> None:
-    film = render(*runs, shift=shift.split(";") if shift else None, **flags)
+    film = render(*runs, shift=shift or None, **flags)
     for take in film.takes:
         note = " (meshes are drawn as primitives)" * take.has_stand_ins
         print(f"{take.name}, {take.shift}: {take.total_reward:z,.0f} in {take.steps} steps{note}")

@@ -107,7 +107,14 @@ class Shift(Perception, _Physics):
 
 
 def parse_shifts(text: str, task: Task) -> list[Shift]:
-    """Reads `mass:0.5..2,delay:1/2/3`: commas combine changes, and slashes list values to try."""
+    """Reads `mass:0.5..2,delay:1/2/3;push:5`.
+
+    Commas combine changes, slashes list values to try, and semicolons separate shifts.
+    """
+    return [shift for part in text.split(";") for shift in _parse_grid(part, task)]
+
+
+def _parse_grid(text: str, task: Task) -> list[Shift]:
     if text.strip() == "nominal":
         return [Shift()]
     options: dict[str, list[str]] = {}

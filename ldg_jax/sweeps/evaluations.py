@@ -34,7 +34,7 @@ class Entry(NamedTuple):
     def check_shifts(self, config: TrainConfig) -> None:
         """Raises if its shifts cannot be applied to this trial's task."""
         if "shift" in self.flags:
-            own_cells(self.flags["shift"].split(";"), config.world.task())
+            own_cells(self.flags["shift"], config.world.task())
 
 
 def read_entries(given: object) -> list[Entry]:

@@ -51,8 +51,7 @@ def evaluate(trials: Sequence[Trial], workdir: epath.Path) -> None:
         for flags in trial.evaluations:
             if not (path := result_path(run, flags)).exists():
                 print(f"Evaluating {run}", file=sys.stderr)
-                shifts = {"shift": flags["shift"].split(";")} if "shift" in flags else {}
-                write_whole(path, suite.evaluate(run, **flags | shifts).to_json().encode())
+                write_whole(path, suite.evaluate(run, **flags).to_json().encode())
 
 
 def adapt(trials: Sequence[Trial], workdir: epath.Path) -> None:

@@ -107,6 +107,11 @@ def test_shifts_print_as_they_are_typed():
     assert str(shifts[1]) == "mass:0.5..2,delay:2"
 
 
+def test_semicolons_separate_shifts_in_python_as_on_the_command_line():
+    shifts = parse_shifts("nominal; delay:1/2", get_task("ant"))
+    assert shifts == [Shift(), Shift(delay=1), Shift(delay=2)]
+
+
 def test_the_interval_is_students():
     returns = np.array([10.0, 14, 9, 20, 12])
     cell = CellResult.summarize(
