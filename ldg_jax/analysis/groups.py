@@ -75,6 +75,20 @@ def _telling(configs: Sequence[Fields], known: list[str]) -> list[str]:
     return chosen
 
 
+def _variants(configs: Sequence[Fields], names: list[str]) -> Callable[[Fields], str]:
+    """Describes a config by `names`, less the values that most of the distinct `configs` share."""
+    distinct = list({describe(fields, ["method", *names]): fields for fields in configs}.values())
+    usual = {}
+    for name in names:
+        counts = collections.Counter(describe(fields, [name]) for fields in distinct)
+        ((text, count),) = counts.most_common(1)
+        if count > len(distinct) / 2 and "" not in counts:  # An unset field has no text either.
+            usual[name] = text
+    return lambda fields: describe(
+        fields, (name for name in names if describe(fields, [name]) != usual.get(name))
+    )
+
+
 def _natural(text: str) -> list[Any]:
     """A key that puts history=5 before history=10."""
     return [float(p) if i % 2 else p for i, p in enumerate(re.split(r"(\d+(?:\.\d+)?)", text))]
@@ -99,8 +113,9 @@ def group_trained(records: Sequence[Record]) -> list[Group]:
     keyed = []
     trained = [run for run in records if run.fields and not run.adapted]
     for env, runs in bucket(trained, lambda run: run.fields["env"]).items():
-        names = _telling([run.fields for run in runs if run.state != "pretrained"], ["method"])
-        keyed += [((env, run.fields["method"], describe(run.fields, names)), run) for run in runs]
+        configs = [run.fields for run in runs if run.state != "pretrained"]
+        variant = _variants(configs, _telling(configs, ["method"]))
+        keyed += [((env, run.fields["method"], variant(run.fields)), run) for run in runs]
     return _collect(keyed)
 
 

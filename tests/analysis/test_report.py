@@ -94,6 +94,10 @@ def test_groups_are_named_by_the_fields_that_tell_them_apart():
     assert labels({}, {"seed": 1, "checkpoint_seconds": 3, "added_later": 1}) == [("ldg", 2)]
     assert labels({}, {"method": "rma", "steps": 9}) == [("ldg", 1), ("rma", 1)]
     assert labels({"history": 100}, {}) == [("ldg, history=50", 1), ("ldg, history=100", 1)]
+    ablation = labels({}, {"history": 10}, {"method": "vae"})
+    assert ablation == [("ldg", 1), ("ldg, history=10", 1), ("vae", 1)]
+    held = {"mass_range": [1]}
+    assert len(labels(held, held | {"method": "vae"}, {"mass_range": None})) == 3
     assert labels({}, {"preset": "paper", "steps": 9})[1] == ("ldg, preset=paper", 1)
     fixed = labels({"mass_range": None}, {"mass_range": [1.0]})
     assert fixed == [("ldg", 1), ("ldg, mass_range=1", 1)]
